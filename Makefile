@@ -23,5 +23,5 @@ $(BIN)/python:
 # A file under .venv/ records that an extra is installed; "core" is none.
 .venv/%: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".$(if $(filter core,$*),,[$*])"
-	$(BIN)/python -m compileall -q isa sqtt emu
+	$(BIN)/python -m compileall -q _rdnasim isa sqtt emu
 	@touch $@

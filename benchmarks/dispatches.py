@@ -10,8 +10,8 @@ import numpy as np
 
 import emu
 import sqtt
-from emu.estimates import DEFAULT_BUDGET
-from emu.timing.gpus import gpu_for
+from emu.timing.chips.gpus import gpu_for
+from emu.tools.estimate import DEFAULT_BUDGET
 
 _STAND_IN_BYTES = 16 << 20  # a capture holds no buffers
 

@@ -4,14 +4,10 @@ A source (the executor, or a real capture) writes each wave's steps into a ring,
 out. Only the workgroups in flight have rings, so memory does not grow with the run.
 """
 
-from dataclasses import dataclass
-from math import prod
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-
-from isa.kernel import Kernel
 
 LINE_BYTES = 128
 
@@ -62,23 +58,3 @@ class PathSource(Protocol):
 
     def refill(self, slot: int) -> None:
         """Go on until each wave of the slot has ended, has a full ring, or waits at a barrier for one that has."""
-
-
-@dataclass(frozen=True)
-class Dispatch:
-    """One launch of a kernel."""
-
-    kernel: Kernel
-    grid: tuple[int, int, int]  # in workgroups
-    block: tuple[int, int, int]
-    lds_bytes: int  # static and dynamic
-    load_base: int  # the guest address of the kernel's image
-    buffer_bytes: int = 0  # of all its buffers
-
-    @property
-    def groups(self) -> int:
-        return prod(self.grid)
-
-    @property
-    def waves_per_group(self) -> int:
-        return -(-prod(self.block) // self.kernel.descriptor.wave_size)

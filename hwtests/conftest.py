@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from emu.hosts.tinygrad.extra import require_tinygrad
 from isa import InputError
 from tests.conftest import captures_root  # noqa: F401
 
@@ -14,7 +15,8 @@ def card():
         pytest.skip("set SQTT_HW=1 to trace microbenchmarks on a card")
     simd = os.environ.get("SQTT_SIMD_SEL", "0")
     try:
-        from emu.tinygrad.card import Card
+        require_tinygrad()
+        from emu.card.live import Card
 
         if not simd.isdecimal():
             raise InputError(f"SQTT_SIMD_SEL must be the number of a SIMD, and is {simd!r}")

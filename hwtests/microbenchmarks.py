@@ -10,7 +10,7 @@ import numpy as np
 
 import emu
 import isa
-from emu.discovery.probes import ENDING
+from emu.card.discovery.probes import ENDING
 from isa.targets import target_named
 
 OBSERVATIONS = Path(__file__).parents[1] / "tests/emu/timing/observations.jsonl"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sqtt
-from emu.repeats import most_common, pattern_of
+from emu.card.repeats import most_common, pattern_of
 from hwtests.microbenchmarks import MICROBENCHMARKS
 
 

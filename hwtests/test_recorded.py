@@ -8,9 +8,9 @@ from typing import NamedTuple
 import pytest
 
 import sqtt
-from emu.discovery import from_captures
-from emu.replays import replay
-from sqtt.display import text_table
+from _rdnasim.tables import text_table
+from emu.card.discovery import from_captures
+from emu.timing.replay.replay import replay
 
 
 class Accuracy(NamedTuple):

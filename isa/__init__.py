@@ -1,6 +1,6 @@
 """What the bytes mean: RDNA3 and RDNA4 instructions and code objects."""
 
-from isa.errors import InputError
+from _rdnasim.errors import InputError
 from isa.instruction import Instruction
 from isa.kernel import Kernel
 from isa.loader import assemble, compile_source, load

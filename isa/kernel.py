@@ -5,8 +5,8 @@ from dataclasses import astuple, dataclass, field
 from functools import cached_property
 from typing import ClassVar
 
+from _rdnasim.errors import InputError
 from isa.decoder import decode
-from isa.errors import InputError
 from isa.instruction import Instruction
 from isa.targets import Target
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from isa.errors import InputError, located
-from isa.files import PathLike, decode_text, normalized, read_file
+from _rdnasim.errors import InputError, located
+from _rdnasim.files import PathLike, decode_text, normalized, read_file
 from isa.objects import bundles, elf
 from isa.objects.bare import wrap_machine_code
 from isa.objects.code_object import CodeObject

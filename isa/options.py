@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from isa.errors import InputError
+from _rdnasim.errors import InputError
 from isa.targets import MAX_LDS_BYTES, Target, target_named
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from isa.errors import InputError
+from _rdnasim.errors import InputError
 
 
 @dataclass(frozen=True, slots=True)

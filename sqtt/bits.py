@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sqtt.jit import jit
+from _rdnasim.jit import jit
 
 Words = NDArray[np.uint64]
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isa.errors import InputError
-from isa.files import PathLike
+from _rdnasim.errors import InputError
+from _rdnasim.files import PathLike
 from isa.kernel import Kernel, Program
 from isa.targets import Target, target_named
 from sqtt import folder

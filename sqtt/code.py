@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from isa.errors import located
+from _rdnasim.errors import located
 from isa.kernel import Kernel
 from isa.loader import load
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isa.errors import InputError
+from _rdnasim.errors import InputError
 from isa.kernel import Program
 from sqtt.capture import Capture
 from sqtt.layout import Kind

@@ -2,7 +2,7 @@
 
 import warnings
 
-from isa.errors import InputError
+from _rdnasim.errors import InputError
 
 
 class ForeignCapture(InputError):

@@ -12,8 +12,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from isa.errors import InputError
-from isa.files import destination_of, read_file, temporary_beside
+from _rdnasim.errors import InputError
+from _rdnasim.files import destination_of, read_file, temporary_beside
 from sqtt.errors import warn
 
 MANIFEST, CODE_OBJECT = "capture.json", "kernel.hsaco"

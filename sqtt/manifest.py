@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from isa.errors import InputError
+from _rdnasim.errors import InputError
 from isa.targets import target_named
 from sqtt.errors import ForeignCapture
 

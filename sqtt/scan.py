@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from _rdnasim.jit import entry, jit
 from sqtt.bits import Words, extract
-from sqtt.jit import entry, jit
 from sqtt.layout import SPAN, WAVE32_COUNT_BASE, Kind
 from sqtt.ops import BRANCH_NOT_TAKEN, BRANCH_TAKEN, JUMP, other_simd_ops
 from sqtt.tokens import Tokens

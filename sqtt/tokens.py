@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isa.errors import InputError
+from _rdnasim.errors import InputError
+from _rdnasim.jit import entry
 from sqtt.bits import Words, extract, peek, put, zeroed_words
-from sqtt.jit import entry
 from sqtt.layout import GENERATION_OF_VERSION, TIME_BIAS, Kind, Layout, Place, layout_of
 
 MAX_TOKENS = 250_000_000

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isa.errors import InputError
+from _rdnasim.errors import InputError
+from _rdnasim.jit import entry, jit
 from sqtt.bits import Words, deposit, put
-from sqtt.jit import entry, jit
 from sqtt.launch import Launch
 from sqtt.layout import GENERATION_OF_VERSION, SPAN, TIME_BIAS, WAVE32_COUNT_BASE, Kind, Layout, Place, layout_of
 from sqtt.tokens import MAX_CYCLE, Tokens

@@ -10,8 +10,8 @@ import pytest
 
 import emu
 import isa
+from _rdnasim import cache
 from emu.engine import handlers
-from isa import cache
 
 SCRIPT = """
 import emu, isa, numpy as np

@@ -10,13 +10,18 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 # What each part may not import.
+ABOVE_TOOLS = ["emu.cli", "emu.hosts", "emu.card", "emu.tinygrad"]
 FORBIDDEN = {
+    "_rdnasim": ["isa", "sqtt", "emu"],
     "isa": ["sqtt", "emu", "tinygrad"],
     "sqtt": ["emu", "tinygrad"],
-    "emu/codegen": ["emu.semantics", "emu.engine", "emu.timing"],
-    "emu/semantics": ["emu.engine", "emu.timing"],
-    "emu/engine": ["emu.timing", "emu.cli"],
-    "emu/timing": ["emu.codegen", "emu.semantics", "emu.cli"],
+    "emu/codegen": ["emu.semantics", "emu.engine", "emu.timing", "emu.device", "emu.tools", *ABOVE_TOOLS],
+    "emu/semantics": ["emu.engine", "emu.timing", "emu.device", "emu.tools", *ABOVE_TOOLS],
+    "emu/engine": ["emu.timing", "emu.tools", *ABOVE_TOOLS],
+    "emu/timing": ["emu.codegen", "emu.semantics", "emu.device", "emu.tools", *ABOVE_TOOLS],
+    "emu/device": ["emu.tools", *ABOVE_TOOLS],
+    "emu/tools": ABOVE_TOOLS,
+    "emu/hosts": ["emu.cli"],
     "emu": ["tests", "benchmarks", "hwtests", "scripts"],
 }
 

@@ -13,10 +13,10 @@ from typing import Annotated
 
 import typer
 
+from _rdnasim.errors import InputError
 from emu import cli
 from emu.cli._interrupts import insistent_interrupts
 from emu.errors import GuestFault
-from isa.errors import InputError
 
 
 def execute(arguments: Sequence[str]) -> int:

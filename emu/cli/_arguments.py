@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emu.engine.arguments import Value
+from _rdnasim.errors import InputError
+from _rdnasim.files import write_file
+from emu.device.arguments import Value
 from emu.engine.memory import MAX_BUFFER_BYTES
-from isa.errors import InputError
-from isa.files import write_file
 
 _TYPES: dict[str, np.dtype[Any]] = {
     f"{kind}{bits}": np.dtype(f"{kind}{bits // 8}")

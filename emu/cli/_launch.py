@@ -12,8 +12,8 @@ from typer import Argument, Option
 
 import isa
 from emu.cli._arguments import FORMS, parse_argument
-from emu.engine.arguments import Value
-from emu.kernels import kernel_of, load_for
+from emu.device.arguments import Value
+from emu.device.kernels import kernel_of, load_for
 from isa import InputError, Kernel
 
 KernelFile = Annotated[

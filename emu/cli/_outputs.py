@@ -4,8 +4,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from isa.errors import InputError
-from isa.files import file_destination
+from _rdnasim.errors import InputError
+from _rdnasim.files import file_destination
 
 
 def check_output(path: Path, *inputs: Path | None) -> None:

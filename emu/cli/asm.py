@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from _rdnasim.files import write_file
 from emu.cli._outputs import check_output
 from isa import load
-from isa.files import write_file
 
 
 def asm(

@@ -7,10 +7,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from _rdnasim.tables import dimensions, text_table
 from emu.cli._launch import AsJson
 from isa import InputError
 from sqtt import Capture, find_captures
-from sqtt.display import dimensions, text_table
 
 
 def captures(

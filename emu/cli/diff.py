@@ -31,7 +31,7 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Run two versions of a kernel on the same inputs: outputs, cycles, stalls, mix and registers."""
-    from emu.diffs import is_capture
+    from emu.tools.diff import is_capture
 
     own = {"name": kernel_b, "arch": arch_b, "grid": grid_b, "block": block_b, "lds": lds_b}
     own |= {"wave_size": wave_size_b, "flags": flags_b}

@@ -10,11 +10,12 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import sqtt
+from _rdnasim.tables import text_table
+from emu.card.discovery import Sighting, from_captures, from_card
 from emu.cli import EXIT_FAULT
 from emu.cli._launch import AsJson
-from emu.discovery import Sighting, from_captures, from_card
+from emu.hosts.tinygrad.extra import require_tinygrad
 from isa import InputError
-from sqtt.display import text_table
 
 
 def discover(
@@ -48,7 +49,8 @@ def _on_card(simd: int, pattern: str) -> tuple[str, list[Sighting]]:
     from rich.progress import Progress
 
     try:
-        from emu.tinygrad.card import Card
+        require_tinygrad()
+        from emu.card.live import Card
     except ImportError as error:
         raise InputError(str(error)) from None
     card = Card(simd)

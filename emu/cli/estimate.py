@@ -9,7 +9,7 @@ from typer import Option
 import emu
 from emu.cli._launch import AsJson, KernelFile, LaunchOptions, with_launch_options
 from emu.cli._progress import progress_bar
-from emu.estimates import DEFAULT_BUDGET
+from emu.tools.estimate import DEFAULT_BUDGET
 
 
 @with_launch_options

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from emu.cli._launch import AsJson, parse_sizes
-from emu.residency import WAVE_SLOTS, Occupancy
-from emu.residency import occupancy as occupancy_of
+from emu.timing.chips.residency import WAVE_SLOTS, Occupancy
+from emu.tools.occupancy import occupancy as occupancy_of
 from isa import InputError, Kernel, load
 from isa.kernel import own_code
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import sqtt
+from _rdnasim.errors import InputError
 from emu.cli._launch import AsJson
-from emu.replays import replay as replay_capture
-from isa.errors import InputError
+from emu.timing.replay.replay import replay as replay_capture
 from sqtt.errors import warn
 from sqtt.folder import check_destination
 

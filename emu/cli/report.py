@@ -18,8 +18,8 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Show where the cycles went."""
-    from emu.reports import report as analyse
-    from emu.reports.text import report_text
+    from emu.tools.report import report as analyse
+    from emu.tools.report.text import report_text
 
     if html:
         check_output(html, capture, against)

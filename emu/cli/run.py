@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import emu
+from _rdnasim.files import destination_of, file_destination
 from emu.cli._arguments import buffer_at, json_numbers, parse_save, save_array
 from emu.cli._launch import AsJson, KernelFile, LaunchOptions, with_launch_options
 from emu.cli._outputs import check_output
 from emu.cli._progress import progress_bar
 from isa import InputError
-from isa.files import destination_of, file_destination
 
 if TYPE_CHECKING:
     from sqtt import Kind

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
 
+from _rdnasim.jit.host import host_identity
 from emu.codegen.values import F16, F32, F64, I32, U32, Type, Value, constant, first_of, maximum, minimum, select
-from sqtt.jit.host import host_identity
 
 
 class Rounding(IntEnum):

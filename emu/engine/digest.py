@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from _rdnasim.jit import jit, trailing_zeros
 from emu.paths import LINE_BYTES
-from sqtt.jit import jit, trailing_zeros
 
 BANKS = 32
 _MOST_LINES = 128  # that 64 lanes can touch

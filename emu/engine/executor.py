@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 
+from _rdnasim.errors import InputError
+from _rdnasim.jit.stopwatch import compiling
 from emu.codegen.form import Unsupported
 from emu.engine.faults import Faults
 from emu.engine.groups import advance
@@ -14,8 +16,6 @@ from emu.engine.launch import Launch
 from emu.engine.linker import linker_of
 from emu.engine.machine import ALL_SLOTS, NEW_GROUPS, RUNNING, Stop, build_machine, bytes_per_group
 from emu.paths import Paths
-from isa.errors import InputError
-from sqtt.jit.stopwatch import compiling
 
 Progress = Callable[[int, int], None]  # workgroups finished, and instructions executed
 

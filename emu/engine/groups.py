@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from _rdnasim.jit import copy_bytes, entry, jit, take_ticket
 from emu.engine.machine import ALL_SLOTS, NEW_GROUPS, RUNNING, Machine, Stop
 from emu.engine.waves import run_wave
 from emu.paths import FREE
-from sqtt.jit import copy_bytes, entry, jit, take_ticket
 
 _TURN = 8192  # instructions of one wave, after which a wave that it may be waiting for gets its turn
 

@@ -8,6 +8,8 @@ import llvmlite.binding as llvm
 
 import emu.codegen
 import emu.semantics
+from _rdnasim.cache import cached, digest
+from _rdnasim.jit.host import host_identity, load_function, log, target_machine
 from emu.codegen.floats import Rounding
 from emu.codegen.form import Form
 from emu.codegen.ir import writing
@@ -15,9 +17,7 @@ from emu.codegen.operands import Op
 from emu.codegen.state import MAX_OPERANDS
 from emu.codegen.values import U64, Value
 from emu.semantics import semantics_of
-from isa.cache import cached, digest
 from isa.syntax import names
-from sqtt.jit.host import host_identity, load_function, log, target_machine
 
 _PARAMETERS = "(i64 %wave, i64 %op)"
 _C_ROUNDING = {Rounding.TOWARD_ZERO: 0, Rounding.UP: 2, Rounding.DOWN: 3}  # as `llvm.set.rounding` numbers them

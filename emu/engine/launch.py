@@ -8,11 +8,11 @@ from operator import index
 import numpy as np
 from numpy.typing import NDArray
 
+from _rdnasim.errors import InputError
 from emu.codegen.state import SCALAR_SLOTS, SINK_SLOT
-from emu.engine.arguments import Arguments, Triple, Value, dimensions
+from emu.device.arguments import Arguments, Triple, Value, dimensions
+from emu.engine.dispatch import Dispatch
 from emu.engine.memory import AddressSpace
-from emu.paths import Dispatch
-from isa.errors import InputError
 from isa.instruction import EXEC_LO, TTMP0
 from isa.kernel import Kernel
 from isa.objects.elf import align

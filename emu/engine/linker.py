@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from emu.codegen.form import OFFSETS, Unsupported, form_of, mode_mask
 from emu.codegen.state import LDS_APERTURE, MAX_OPERANDS, OP, SCC_SLOT, SCRATCH_APERTURE, SINK_SLOT, ZERO_SLOT
 from emu.engine.handlers import handler_for
-from emu.per_kernel import once_per_kernel
 from emu.semantics import refusal, semantics_of
 from isa import instruction as registers
 from isa.instruction import UNKNOWN, Operand, Space
 from isa.kernel import Kernel, allocated_vgprs
+from isa.per_kernel import once_per_kernel
 from isa.sources import type_bits
 
 NO_HANDLER = 0  # of an instruction without effect

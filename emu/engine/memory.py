@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from _rdnasim.errors import InputError
 from emu.codegen.state import REGION, REGION_SHIFT
-from isa.errors import InputError
 
 MAX_BUFFER_BYTES = 1 << REGION_SHIFT - 1
 MAX_BUFFERS = 2000  # so that addresses keep to the card's 48 bits

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from _rdnasim.jit import call_native, jit
 from emu import paths
 from emu.codegen.state import OP, SCC_SLOT, WAVE, Status
 from emu.engine.digest import digest_banks, digest_lines
 from emu.engine.linker import NO_HANDLER
 from emu.engine.machine import AT_BARRIER, ENDED, RUNNING, Machine, Stop
 from isa.instruction import EXEC_HI, EXEC_LO
-from sqtt.jit import call_native, jit
 
 _OP_BYTES, _WAVE_BYTES = OP.itemsize, WAVE.itemsize
 _PROBE_INTERVAL = 4096  # taken branches

@@ -1,14 +1,14 @@
 """The main loop. A WGP's four SIMDs go in step; WGPs take turns, a quantum each. Idle cycles are skipped."""
 
-from emu.timing.arbiter import step_simd
-from emu.timing.caches import QUANTUM
-from emu.timing.dispatcher import Dispatcher, launch_groups
-from emu.timing.ledger import hold
+from _rdnasim.jit import entry, fewer_in_python, jit
+from emu.timing.accounting.ledger import hold
+from emu.timing.accounting.stalls import Cause
+from emu.timing.core.arbiter import step_simd
+from emu.timing.core.dispatcher import Dispatcher, launch_groups
+from emu.timing.core.memory_path import step_memory_path
+from emu.timing.core.sequencer import prepare
 from emu.timing.machine import NEVER, SIMDS_PER_WGP, Machine
-from emu.timing.memory_path import step_memory_path
-from emu.timing.sequencer import prepare
-from emu.timing.stalls import Cause
-from sqtt.jit import entry, fewer_in_python, jit
+from emu.timing.memory.caches import QUANTUM
 
 _STEPS_PER_CALL = 1 << 20
 

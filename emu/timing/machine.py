@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from _rdnasim.jit import jit
 from emu.paths import STEP, Paths
-from emu.timing.hazards import SCALAR_WRITES, Hazard
-from emu.timing.operations import SCALAR_REGISTERS, Gate
+from emu.timing.core.hazards import SCALAR_WRITES, Hazard
+from emu.timing.core.operations import SCALAR_REGISTERS, Gate
 from isa.classes import Counter
-from sqtt.jit import jit
 
 Record: TypeAlias = Any
 Records: TypeAlias = "np.recarray[Any, Any]"

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from emu.paths import Dispatch, PathSource
+from emu.engine.dispatch import Dispatch
+from emu.paths import PathSource
+from emu.timing.accounting.stalls import Cause
 from emu.timing.simulation import Setup, Simulation
-from emu.timing.stalls import Cause
 from sqtt.capture import Capture
 
 

@@ -8,20 +8,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emu.paths import Dispatch, PathSource
+from _rdnasim.errors import InputError
+from emu.engine.dispatch import Dispatch
+from emu.paths import PathSource
 from emu.timing import machine
-from emu.timing.chips import chip_of
-from emu.timing.dispatcher import NO_SCRIPT, Script, new_dispatcher, require_room, resident_groups
-from emu.timing.evidence import as_record, values_of
-from emu.timing.gpus import Gpu
-from emu.timing.hierarchy import new_hierarchy
+from emu.timing.accounting.sidecar import SIDECAR, SidecarWriter
+from emu.timing.accounting.stalls import RUN, TALLY, Cause
+from emu.timing.chips.cores import chip_of
+from emu.timing.chips.evidence import as_record, values_of
+from emu.timing.chips.gpus import Gpu
+from emu.timing.core.dispatcher import NO_SCRIPT, Script, new_dispatcher, require_room, resident_groups
+from emu.timing.core.operations import operations_of
 from emu.timing.loop import advance
 from emu.timing.machine import HISTORY, NEVER, NOBODY, SIMDS_PER_WGP, SLOTS, Machine, Records, Request, cu_of, records
-from emu.timing.operations import operations_of
-from emu.timing.sidecar import SIDECAR, SidecarWriter
-from emu.timing.stalls import RUN, TALLY, Cause
+from emu.timing.memory.hierarchy import new_hierarchy
 from isa.classes import Unit
-from isa.errors import InputError
 from sqtt.capture import Capture
 from sqtt.layout import ISSUE_KINDS, Kind, Place
 from sqtt.writer import EVENT, Launch, TraceWriter

@@ -3,13 +3,13 @@
 The device is `RDNA`, and becomes the default unless `DEV` names another. `DEV=RDNA::gfx1201` chooses the target.
 """
 
-from emu.tinygrad.extra import require_tinygrad
-from emu.tinygrad.recording import KernelLaunch, record
+from emu.hosts.tinygrad.extra import require_tinygrad
+from emu.hosts.tinygrad.recording import KernelLaunch, record
 
 __all__ = ["KernelLaunch", "record"]
 
 require_tinygrad()
 
-from emu.tinygrad.device import register  # noqa: E402
+from emu.hosts.tinygrad.device import register  # noqa: E402
 
 register()

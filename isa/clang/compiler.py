@@ -8,11 +8,11 @@ from pathlib import Path
 
 import msgpack
 
-from isa import cache
+from _rdnasim import cache
+from _rdnasim.errors import InputError, located
+from _rdnasim.files import read_file, write_file
 from isa.clang.finder import OPENCL_FLAGS, TRIPLE, find_clang
 from isa.clang.prelude import prelude
-from isa.errors import InputError, located
-from isa.files import read_file, write_file
 from isa.objects.relink import linked
 from isa.options import Options
 from isa.targets import DEFAULT_TARGET, Target

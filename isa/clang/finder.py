@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from isa.cache import cached, digest
-from isa.errors import InputError
+from _rdnasim.cache import cached, digest
+from _rdnasim.errors import InputError
 from isa.targets import Target
 
 TRIPLE = "amdgcn-amd-amdhsa"

@@ -4,7 +4,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 
-from isa.errors import InputError, some_of
+from _rdnasim.errors import InputError, some_of
 from isa.objects.elf import Elf
 from isa.targets import GENERIC_TARGETS, TARGETS, Target
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from isa.errors import InputError, located, some_of
+from _rdnasim.errors import InputError, located, some_of
 from isa.kernel import Kernel
 from isa.objects.module import Module
 from isa.options import Options

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from isa.errors import InputError
+from _rdnasim.errors import InputError
 
 MAGIC, CLASS_AND_ORDER = b"\x7fELF", b"\x02\x01"
 ABI_VERSION_AT, FIRST_VERSION = 8, 2  # this byte counts code-object versions, from version 2

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from isa.errors import InputError
+from _rdnasim.errors import InputError
 from isa.objects import elf
 from isa.objects.elf import Elf, Relocation, Symbol
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgpack
 
-from isa.errors import InputError
+from _rdnasim.errors import InputError
 from isa.kernel import Argument
 from isa.objects.elf import Elf
 

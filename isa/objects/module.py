@@ -5,8 +5,8 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
+from _rdnasim.errors import InputError
 from isa.decoder import decode
-from isa.errors import InputError
 from isa.instruction import Instruction
 from isa.kernel import Descriptor, Kernel, check_code_size
 from isa.objects import elf

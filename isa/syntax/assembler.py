@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import pairwise
 
-from isa.errors import InputError, located
+from _rdnasim.errors import InputError, located
 from isa.instruction import VCC_LO, VGPR0
 from isa.objects import elf
 from isa.objects.bare import UNNAMED, bare_descriptor, with_compiled_ids

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from math import prod
 
-from isa.errors import InputError
+from _rdnasim.errors import InputError
 
 MAX_REPEATS = 1 << 22
 

@@ -4,8 +4,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal, get_args
 
-from isa.errors import InputError
-from isa.files import PathLike
+from _rdnasim.errors import InputError
+from _rdnasim.files import PathLike
 from sqtt.capture import Capture
 
 Viewer = Literal["perfetto", "tinygrad", "rocprof"]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from _rdnasim.files import write_file
 from isa.classes import class_of
-from isa.files import write_file
 from sqtt.capture import Capture
 from sqtt.layout import Kind
 from sqtt.scan import NONE

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from _rdnasim.errors import InputError
+from _rdnasim.files import destination_of, temporary_beside
 from isa.analysis.lines import source_lines
 from isa.classes import VECTOR_ALUS, Unit, class_of
-from isa.errors import InputError
-from isa.files import destination_of, temporary_beside
 from isa.instruction import Instruction
 from sqtt.capture import Capture
 from sqtt.layout import Kind

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from isa.files import write_file
+from _rdnasim.files import write_file
 from isa.kernel import own_code
 from isa.objects import elf
 from isa.objects.bare import wrap_machine_code

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from isa.errors import InputError
-from isa.files import PathLike, read_file
+from _rdnasim.errors import InputError
+from _rdnasim.files import PathLike, read_file
 from isa.objects.elf import is_elf
 from sqtt import folder
 from sqtt.capture import Capture

@@ -7,8 +7,8 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from isa.errors import InputError
-from isa.files import MAX_FILE_BYTES, read_file
+from _rdnasim.errors import InputError
+from _rdnasim.files import MAX_FILE_BYTES, read_file
 from isa.targets import target_named
 from sqtt.capture import Capture
 from sqtt.code import Entry, entries_of

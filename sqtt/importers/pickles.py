@@ -8,7 +8,7 @@ import pickletools
 from dataclasses import dataclass
 from typing import Any
 
-from isa.errors import InputError
+from _rdnasim.errors import InputError
 
 _LITERALS = frozenset(
     {"BININT", "BININT1", "BININT2", "LONG1", "LONG4", "BINFLOAT", "SHORT_BINUNICODE", "BINUNICODE", "BINUNICODE8"}

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from isa.errors import InputError
-from isa.files import MAX_FILE_BYTES
+from _rdnasim.errors import InputError
+from _rdnasim.files import MAX_FILE_BYTES
 from sqtt.capture import Capture
 from sqtt.errors import warn
 from sqtt.folder import MAX_ENGINES

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from isa.files import read_file
+from _rdnasim.files import read_file
 from sqtt.capture import Capture
 from sqtt.folder import MAX_ENGINES
 from sqtt.importers.dispatches import Load, Loads, captures_in

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from isa.errors import InputError
+from _rdnasim.errors import InputError
 from sqtt.capture import Capture
 from sqtt.folder import MAX_ENGINES
 from sqtt.importers.dispatches import Code, arch_of, check_count, imported

@@ -27,7 +27,7 @@ def test_python_gives_the_same_results_and_trace_as_compiled_code(tmp_path):
 
 
 def test_a_change_to_compiled_code_in_mid_run_leaves_the_trace_alone(monkeypatch):
-    case, entries = cases.gemm(), import_module("sqtt.jit.entry")
+    case, entries = cases.gemm(), import_module("_rdnasim.jit.entry")
     expected = emu.run(case.kernel, *case.arguments()).capture
     find_native, calls = entries.Entry._native, []
 

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 import isa
+from _rdnasim.files import decode_text, normalized
 from isa.analysis.flow import control_flow, loops
 from isa.analysis.lines import source_lines
 from isa.analysis.liveness import live_vgprs
 from isa.decoder import decode, opcodes
-from isa.files import decode_text, normalized
 from isa.options import Options
 from isa.syntax.assembler import assemble_source, with_stated_options
 from isa.syntax.listing import portable_text

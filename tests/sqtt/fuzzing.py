@@ -12,7 +12,7 @@ import emu
 import isa
 import sqtt
 from sqtt.listing import token_lines
-from tests.emu.reports.handmade import summing
+from tests.emu.tools.report.handmade import summing
 from tests.sqtt import containers, traces
 
 SEPARATOR = b"\n--next file--\n"

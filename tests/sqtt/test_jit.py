@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from sqtt.jit import call_native, entry, jit, trailing_zeros
-from sqtt.jit.fingerprint import fingerprint
+from _rdnasim.jit import call_native, entry, jit, trailing_zeros
+from _rdnasim.jit.fingerprint import fingerprint
 
 STEP = 3
 ROW = np.dtype([("total", np.int64), ("parts", np.int64, 4)], align=True)

@@ -5,7 +5,7 @@ import pytest
 
 import emu
 import isa
-from emu.timing.gpus import GPUS
+from emu.timing.chips.gpus import GPUS
 
 SOURCE = """
 kernel void copy(global float4 *to, global const float4 *from) { to[get_global_id(0)] = from[get_global_id(0)]; }

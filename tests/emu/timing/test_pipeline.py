@@ -7,8 +7,8 @@ import pytest
 import emu
 import isa
 from emu import SQTTState
-from emu.replays import stalls_of
-from emu.timing.stalls import Cause
+from emu.timing.accounting.stalls import Cause
+from emu.timing.replay.replay import stalls_of
 from sqtt import Kind
 
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from emu.replays import stalls_of
-from emu.timing.sidecar import SIDECAR, SidecarWriter, read_sidecar
-from emu.timing.stalls import RUN, TALLY, Cause
+from emu.timing.accounting.sidecar import SIDECAR, SidecarWriter, read_sidecar
+from emu.timing.accounting.stalls import RUN, TALLY, Cause
+from emu.timing.replay.replay import stalls_of
 from sqtt import TraceWarning
-from tests.emu.reports.handmade import summing
+from tests.emu.tools.report.handmade import summing
 
 
 def with_header(data, **entries):

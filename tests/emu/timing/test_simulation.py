@@ -13,10 +13,10 @@ import emu
 import isa
 import sqtt
 from emu import SQTTState
-from emu.replays import stalls_of
-from emu.timing.chips import CHIPS
-from emu.timing.sidecar import SIDECAR
-from emu.timing.stalls import Cause
+from emu.timing.accounting.sidecar import SIDECAR
+from emu.timing.accounting.stalls import Cause
+from emu.timing.chips.cores import CHIPS
+from emu.timing.replay.replay import stalls_of
 from isa.classes import CLASSES, VECTOR_ALUS, Unit, classes_by_opcode
 from isa.opcodes import opcode_table
 from isa.targets import TARGETS

@@ -1,0 +1,98 @@
+"""Reading input with clear errors, and writing output whole or not at all."""
+
+import codecs
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from _rdnasim.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+MAX_FILE_BYTES = 4 << 30
+
+_PIECE_BYTES = 16 << 20
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_NEWLINE = re.compile(r"\r\r?\n|[\r\x85\u2028\u2029]")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+_ODD_SPACE = re.compile("[\xa0\u2000-\u200b\u202f\u3000\ufeff\x1a]")
+
+
+def read_file(path: PathLike, limit: int = MAX_FILE_BYTES) -> bytes:
+    """The bytes of a regular file of at most `limit` bytes."""
+    try:
+        status = Path(path).stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(f"{path}: {'is a folder, not' if stat.S_ISDIR(status.st_mode) else 'is not'} a file")
+        if status.st_size > limit:
+            raise InputError(f"{path}: {status.st_size:,} bytes is more than the limit of {limit:,}")
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def decode_text(data: bytes) -> str | None:
+    """The text in any usual encoding, or None for a binary file."""
+    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), None)
+    if encoding is None and len(data) > 3 and data[0:4].count(0) == 2:
+        encoding = "utf-16-be" if data[0] == data[2] == 0 else "utf-16-le" if data[1] == data[3] == 0 else None
+    text = data.decode(encoding or "utf-8-sig", errors="replace")  # what is not UTF-8 can only be in a comment
+    return None if re.search("[\0-\x08]", text) else text
+
+
+def normalized(text: str) -> str:
+    """With plain newlines, plain spaces for those of web pages and word processors, and no terminal colours."""
+    return _ODD_SPACE.sub(" ", _NEWLINE.sub("\n", _COLOUR.sub("", text.removeprefix("\ufeff"))))
+
+
+def temporary_beside(path: Path) -> Path:
+    """An unused name on the same file system, so that a rename onto `path` is atomic."""
+    return path.with_name(f".{path.name[:32]}.{os.urandom(4).hex()}.tmp")
+
+
+def destination_of(path: PathLike) -> Path:
+    """Where writing to `path` leads, past any links. Raises `OSError` if nothing can be made there."""
+    with suppress(FileNotFoundError):
+        Path(path).stat()
+    return Path(os.path.realpath(path))
+
+
+@contextmanager
+def _writing(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def file_destination(path: PathLike) -> Path:
+    """The regular file that `write_file` would make or replace."""
+    with _writing(path):
+        target = destination_of(path)
+        if target.exists() and not target.is_file():
+            raise InputError(f"cannot write {path}: it is {'a folder' if target.is_dir() else 'not a regular file'}")
+    return target
+
+
+def write_file(path: PathLike, *parts: bytes | memoryview) -> None:
+    """Replace `path` in one step. If that fails, what was there stays."""
+    target = file_destination(path)
+    temporary = temporary_beside(target)
+    with _writing(path):
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with temporary.open("wb") as file:
+                for data in [memoryview(part) for part in parts]:
+                    # In pieces, since Ctrl-C waits for a write to end.
+                    file.writelines(data[at : at + _PIECE_BYTES] for at in range(0, len(data), _PIECE_BYTES))
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)

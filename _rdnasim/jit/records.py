@@ -1,0 +1,79 @@
+"""Records that compiled code shares with Python, declared as classes so that mypy sees every field.
+
+    class Port(Record):
+        free_at: int
+        depth: Int32
+        arrivals: Annotated[Ints, 4]
+
+    ports = Port.array(8)
+    ports[0].free_at = 5
+
+No instance is ever made: a class describes the elements of a NumPy array.
+"""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Protocol, Self, TypeVar, cast, get_args, get_origin, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Int8, UInt8 = Annotated[int, np.int8], Annotated[int, np.uint8]
+Int16, UInt16 = Annotated[int, np.int16], Annotated[int, np.uint16]
+Int32, UInt32 = Annotated[int, np.int32], Annotated[int, np.uint32]
+
+_PLAIN = {int: np.int64, float: np.float64, bool: np.bool_}
+
+Element = TypeVar("Element")
+
+
+class Array(Protocol[Element]):
+    """A NumPy array of records, or of arrays of them. A field's name gives its column."""
+
+    @overload
+    def __getitem__(self, index: int | np.integer[Any], /) -> Element: ...
+    @overload
+    def __getitem__(self, field: str, /) -> NDArray[Any]: ...
+    @overload
+    def __getitem__(self, part: slice | NDArray[Any], /) -> Self: ...
+    @overload
+    def __setitem__(self, index: int | np.integer[Any], element: Element, /) -> None: ...
+    @overload
+    def __setitem__(self, part: str | slice | NDArray[Any], values: object, /) -> None: ...
+    def __iter__(self) -> Iterator[Element]: ...
+    def __len__(self) -> int: ...
+    def copy(self) -> Self: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def ctypes(self) -> Any: ...
+
+
+class Record:
+    """`int` has 64 bits. A field may be another record, or `Annotated[NDArray[type], *shape]`."""
+
+    dtype: ClassVar[np.dtype[Any]]
+
+    def __init_subclass__(cls) -> None:
+        cls.dtype = np.dtype((np.record, _dtype_of(cls)))
+
+    @classmethod
+    def array(cls, length: int) -> Array[Self]:
+        """Filled with zeros."""
+        return cast(Array[Self], np.zeros(length, cls.dtype))
+
+    @classmethod
+    def table(cls, rows: int, columns: int) -> Array[Array[Self]]:
+        return cast(Array[Array[Self]], np.zeros((rows, columns), cls.dtype))
+
+
+def _dtype_of(annotation: Any) -> Any:
+    if annotation in _PLAIN:
+        return np.dtype(_PLAIN[annotation])
+    if get_origin(annotation) is not Annotated:
+        return np.dtype([(name, _dtype_of(field)) for name, field in annotation.__annotations__.items()], align=True)
+    kind, *details = get_args(annotation)
+    if kind is int:
+        return np.dtype(details[0])
+    [element] = get_args(get_args(kind)[-1]) or get_args(kind)
+    return np.dtype((element, tuple(details)))

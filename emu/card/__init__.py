@@ -1,0 +1,1 @@
+"""What needs a real card: live capture, discovery, repeats."""

@@ -1,0 +1,28 @@
+"""The kernel that a caller means."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from _rdnasim.files import PathLike
+from emu.timing.chips.gpus import GPUS, gpu_for
+from isa import CodeObject, InputError, Kernel, load
+
+KernelSource = Kernel | CodeObject | PathLike | bytes
+
+
+def kernel_of(source: KernelSource, gpu: str | None = None) -> Kernel:
+    """Raises `InputError` unless the card, if one is named, can run it."""
+    if not isinstance(source, Kernel | CodeObject):
+        source = load_for(gpu, partial(load, source))
+    kernel = source if isinstance(source, Kernel) else source.kernel()
+    gpu_for(kernel.target, gpu)
+    return kernel
+
+
+def load_for(gpu: str | None, load: Callable[..., CodeObject]) -> CodeObject:
+    """Input that leaves the target open, such as source code or a bundle, gets the card's."""
+    if card := GPUS.get((gpu or "").lower()):
+        with suppress(InputError):
+            return load(arch=card.arch)
+    return load()

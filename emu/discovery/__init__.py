@@ -1,6 +1,0 @@
-"""Each opcode's trace token as a card gives it, beside the one in the opcode table."""
-
-from emu.discovery.sightings import Sighting
-from emu.discovery.sources import from_captures, from_card
-
-__all__ = ["Sighting", "from_captures", "from_card"]

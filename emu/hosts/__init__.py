@@ -1,0 +1,1 @@
+"""The routes by which whole programs reach a device."""

@@ -1,0 +1,1 @@
+"""The tinygrad device. `emu.tinygrad` registers it."""

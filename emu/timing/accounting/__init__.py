@@ -1,0 +1,1 @@
+"""What observes the model: stall causes, events and the capture's sidecar."""

@@ -1,0 +1,1 @@
+"""A WGP's units, a file for each."""

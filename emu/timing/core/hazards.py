@@ -1,0 +1,126 @@
+"""The sequencer's interlocks.
+
+The sequencer does not track registers. It counts each wave's unfinished instructions of a few kinds, and holds an
+instruction until the counts that concern it are zero. `s_wait_alu` names the same counts.
+"""
+
+from collections.abc import Iterator
+from enum import IntEnum
+
+import numpy as np
+
+from emu.timing.accounting.stalls import Cause
+from isa.classes import VECTOR_ALUS, Unit, class_of, immediate_of
+from isa.instruction import EXEC_HI, EXEC_LO, EXECZ, NULL, VCC_HI, VCC_LO, VCCZ, Instruction, Space, operands_of
+
+
+class Hazard(IntEnum):
+    """In the order in which a stall is put down to them."""
+
+    LDS_SOURCES = 0  # LDS instructions that have yet to read their VGPRs
+    VMEM_SOURCES = 1
+    MEMORY_SWITCH_TO_VMEM = 2  # the first two again, as an instruction of the other kind sees them
+    MEMORY_SWITCH_TO_LDS = 3
+    VALU = 4  # any VALU instruction
+    VALU_WRITES_SGPR = 5
+    VALU_WRITES_VCC = 6
+    VALU_WRITES_EXEC = 7
+    SGPR_WRITES_FULL = 8  # each of the three before is at its limit
+    VCC_WRITES_FULL = 9
+    EXEC_WRITES_FULL = 10
+    VALU_READS_SGPR = 11
+    VALU_READS_VCC = 12
+    SALU = 13  # any SALU instruction
+    SALU_WRITES_EXEC = 14
+    SALU_SETS_REGISTER = 15
+    SALU_WRITTEN_BACK = 16  # any SALU instruction again, for a reader that gets no forwarded result
+    VALU_UNDECODED = 17  # one stands at the mouth of a full queue, so what it reads and writes is not counted yet
+    SALU_UNDECODED = 18
+
+
+SCALAR_WRITES = 3  # kinds of VALU write, from VALU_WRITES_SGPR on
+CAUSES = np.array(
+    [Cause.MEMORY_SOURCES] * 4
+    + [Cause.VALU_RESULT] * 9
+    + [Cause.SALU_RESULT] * 4
+    + [Cause.VALU_RESULT, Cause.SALU_BUSY]
+)
+
+_VCC, _EXEC = {VCC_LO, VCC_HI, VCCZ}, {EXEC_LO, EXEC_HI, EXECZ}
+_MEMORY_SOURCES = (Hazard.LDS_SOURCES, Hazard.VMEM_SOURCES)
+# The fields of s_wait_alu. The model tells only whether a count is zero, so it takes a limit above zero as no wait.
+_ALU_WAIT_FIELDS = {
+    0xF000: (Hazard.VALU,),
+    0x0E00: (Hazard.VALU_WRITES_SGPR,),
+    0x0100: (Hazard.VALU_READS_SGPR,),
+    0x001C: _MEMORY_SOURCES,
+    0x0002: (Hazard.VALU_WRITES_VCC,),
+    0x0001: (Hazard.SALU,),
+}
+
+
+def awaited_hazards(instruction: Instruction) -> int:
+    return sum({1 << hazard for hazard in (Hazard.SALU_SETS_REGISTER, *_awaited(instruction))})
+
+
+def raised_hazards(instruction: Instruction) -> int:
+    return sum({1 << hazard for hazard in _raised(instruction)})
+
+
+def _awaited(instruction: Instruction) -> Iterator[Hazard]:
+    kind, touched = class_of(instruction), instruction.reads | instruction.writes
+    named = _named_scalars(instruction, read=True) | _named_scalars(instruction, read=False)
+    if kind.name == "alu_wait":
+        bits = immediate_of(instruction)
+        yield from (hazard for field, hazards in _ALU_WAIT_FIELDS.items() if not bits & field for hazard in hazards)
+    elif kind.unit in VECTOR_ALUS:
+        yield from (*_MEMORY_SOURCES, Hazard.SALU_UNDECODED, Hazard.SALU if named - _EXEC else Hazard.SALU_WRITES_EXEC)
+        yield from (Hazard(hazard + SCALAR_WRITES) for hazard in _scalar_writes(instruction))
+    elif kind.unit in (Unit.LDS, Unit.VMEM, Unit.EXPORT):
+        yield Hazard.MEMORY_SWITCH_TO_LDS if kind.unit is Unit.LDS else Hazard.MEMORY_SWITCH_TO_VMEM
+        yield from (Hazard.VALU, Hazard.SALU_WRITTEN_BACK)
+    elif kind.name == "message":
+        yield from _MEMORY_SOURCES
+    elif kind.name == "end":
+        yield from (*_MEMORY_SOURCES, Hazard.VALU, Hazard.SALU)
+    elif kind.unit in (Unit.SALU, Unit.SMEM, Unit.BRANCH):
+        if kind.name != "branch":
+            yield from (Hazard.VALU_WRITES_SGPR, Hazard.VALU_READS_SGPR, Hazard.VALU_READS_VCC, Hazard.VALU_UNDECODED)
+        if kind.name in ("get_register", "set_register"):
+            yield Hazard.SALU_WRITTEN_BACK
+        if kind.name == "smem" or (kind.unit is Unit.BRANCH and instruction.reads):
+            yield Hazard.SALU
+        if touched & _VCC:
+            yield Hazard.VALU_WRITES_VCC
+        if touched & _EXEC:
+            yield Hazard.VALU_WRITES_EXEC
+
+
+def _raised(instruction: Instruction) -> Iterator[Hazard]:
+    kind = class_of(instruction)
+    if kind.unit in VECTOR_ALUS:
+        yield from _scalar_writes(instruction)
+        if read := _named_scalars(instruction, read=True):
+            yield Hazard.VALU_READS_SGPR if read - _VCC else Hazard.VALU_READS_VCC
+    elif kind.unit is Unit.SALU or kind.name == "jump":
+        yield Hazard.SALU
+        if instruction.writes & _EXEC:
+            yield Hazard.SALU_WRITES_EXEC
+        if kind.name == "set_register":
+            yield Hazard.SALU_SETS_REGISTER
+
+
+def _scalar_writes(instruction: Instruction) -> Iterator[Hazard]:
+    """A result that goes to NULL counts as one to an SGPR."""
+    for register in _named_scalars(instruction, read=False):
+        if register in _EXEC:
+            yield Hazard.VALU_WRITES_EXEC
+        else:
+            yield Hazard.VALU_WRITES_VCC if register in _VCC else Hazard.VALU_WRITES_SGPR
+
+
+def _named_scalars(instruction: Instruction, *, read: bool) -> set[int]:
+    scalars = [operand for operand in operands_of(instruction) if operand.space is Space.SGPR]
+    if read:
+        return {operand.index for operand in scalars if operand.read} - {NULL}
+    return {operand.index for operand in scalars if operand.written}

@@ -1,0 +1,206 @@
+"""A kernel's instructions as the model sees them: one record each, worked out once."""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from emu.timing.chips.cores import Chip, Pipe
+from emu.timing.core.hazards import awaited_hazards, raised_hazards
+from isa.classes import (
+    VECTOR_ALUS,
+    Counter,
+    TokenKind,
+    Unit,
+    class_of,
+    counters_of,
+    immediate_of,
+    is_skippable,
+    is_workgroup_barrier,
+    token_of,
+    transfers_of,
+    waits_of,
+)
+from isa.instruction import EXEC_HI, NULL, SCC, Instruction, Operand, Space, operands_of
+from isa.kernel import Kernel, allocated_vgprs
+from isa.per_kernel import once_per_kernel
+
+FETCH_LINE = 64
+SCALAR_REGISTERS = 129  # SCC is the last
+NO_LIMIT = 127
+_MOST_SOURCES = 12
+
+
+class Gate(IntEnum):
+    """What an instruction needs of its SIMD to issue. Each gate lets one through a cycle, but NONE any number."""
+
+    NONE = 0
+    VALU = 1
+    TRANSCENDENTAL = 2  # and VALU
+    SCALAR = 3
+    MEMORY = 4
+    BRANCH = 5
+    MESSAGE = 6
+
+
+class Action(IntEnum):
+    """What the sequencer itself does for an instruction."""
+
+    NOTHING = 0
+    DELAY = 1
+    WAIT = 2
+    NOP = 3
+    SLEEP = 4
+    CLAUSE = 5
+    PRIORITY = 6
+    BARRIER = 7
+    BARRIER_SIGNAL = 8
+    BARRIER_WAIT = 9
+    JUMP = 10
+    END = 11
+    FETCH_DISTANCE = 12
+
+
+_ACTIONS = {
+    "delay": Action.DELAY,
+    "wait": Action.WAIT,
+    "register_wait": Action.WAIT,
+    "nop": Action.NOP,
+    "sleep": Action.SLEEP,
+    "clause": Action.CLAUSE,
+    "priority": Action.PRIORITY,
+    "barrier": Action.BARRIER,
+    "barrier_signal": Action.BARRIER_SIGNAL,
+    "barrier_wait": Action.BARRIER_WAIT,
+    "jump": Action.JUMP,
+    "end": Action.END,
+    "fetch_distance": Action.FETCH_DISTANCE,
+}
+_GATES = {
+    **dict.fromkeys(VECTOR_ALUS, Gate.VALU),
+    Unit.SEQUENCER: Gate.SCALAR,  # a wait whose limit is in an SGPR
+    Unit.SALU: Gate.SCALAR,
+    Unit.SMEM: Gate.SCALAR,
+    Unit.LDS: Gate.MEMORY,
+    Unit.VMEM: Gate.MEMORY,
+    Unit.BRANCH: Gate.BRANCH,
+    Unit.MESSAGE: Gate.MESSAGE,
+    Unit.EXPORT: Gate.MESSAGE,
+}
+
+OPERATION = np.dtype(
+    [
+        ("address", np.int64),
+        ("first_line", np.int32),
+        ("last_line", np.int32),
+        ("following_line", np.int32),  # where the next instruction starts
+        ("awaits", np.int32),  # a bit for each Hazard
+        ("raises", np.int32),
+        ("immediate", np.int32),
+        ("op", np.int16),  # INST's, or -1
+        *((name, np.int8) for name in ("unit", "gate", "action", "has_token", "skippable", "halves")),
+        *((name, np.int32) for name in Pipe._fields),
+        ("transfers", np.int32),  # VGPRs that a memory instruction sends
+        ("lane_bytes", np.int32),  # that it reads or writes
+        ("is_store", np.int8),  # it returns nothing
+        ("writes_memory", np.int8),
+        ("counters", np.int8, 2),  # or -1
+        ("limits", np.int8, len(Counter)),
+        # Lists of registers end in -1. VGPR sources stand in the order of their lookup; a WMMA's are ranges.
+        ("sources", np.int16, _MOST_SOURCES + 1),
+        ("results", np.int16, (3, 2)),  # ranges of VGPRs
+        ("scalar_sources", np.int16, _MOST_SOURCES + 1),
+        ("scalar_results", np.int16, 6),
+        ("reads_sgprs", np.int8),
+        ("compares", np.int8),
+    ],
+    align=True,
+)
+
+
+@once_per_kernel
+def operations_of(kernel: Kernel, chip: Chip) -> np.recarray[Any, Any]:
+    instructions, allocated = kernel.program.instructions, allocated_vgprs(kernel)
+    known: dict[bytes, tuple[Any, ...]] = {}
+    rows = []
+    for instruction in instructions:
+        if instruction.code not in known:
+            known[instruction.code] = _describe(instruction, chip, allocated)
+        address, end = instruction.address, instruction.address + instruction.size
+        lines = address // FETCH_LINE, (end - 1) // FETCH_LINE, end // FETCH_LINE
+        rows.append((address, *lines, *known[instruction.code]))
+    table = np.array(rows, OPERATION).view(np.recarray)
+    # A message is checked while it is still behind a nop, so it is the nop that shows the wait.
+    leads = np.flatnonzero((table.action[:-1] == Action.NOP) & (table.gate[1:] == Gate.MESSAGE))
+    table.awaits[leads] |= table.awaits[leads + 1]
+    return table
+
+
+def _describe(instruction: Instruction, chip: Chip, allocated: int) -> tuple[Any, ...]:
+    kind, token, limits = class_of(instruction), token_of(instruction), waits_of(instruction)
+    issues = token.kind in (TokenKind.VALUINST, TokenKind.INST)
+    gate = _GATES[kind.unit] if issues else Gate.NONE
+    pipe = chip.pipes[kind.name].value if gate in (Gate.VALU, Gate.SCALAR) or kind.name == "jump" else Pipe(0)
+    action = _ACTIONS.get(kind.name, Action.NOTHING)
+    if action in (Action.BARRIER_SIGNAL, Action.BARRIER_WAIT) and not is_workgroup_barrier(instruction):
+        action = Action.NOTHING
+    two_halves = instruction.wave_size == 64 and kind.name not in ("valu_dual", "valu_unmasked")
+    moved = [operand for operand in instruction.operands if operand.role in ("dst", "data", "data1")]
+    results = [operand for operand in _vector_operands(instruction) if operand.written]
+    scalar_sources = _scalar_sources(instruction)
+    return (
+        awaited_hazards(instruction),
+        raised_hazards(instruction),
+        immediate_of(instruction) if kind.unit is Unit.SEQUENCER and instruction.opcode.encoding == "SOPP" else 0,
+        token.op,
+        kind.unit,
+        Gate.TRANSCENDENTAL if pipe.transcendental or kind.unit is Unit.WMMA else gate,
+        action,
+        token.kind is not TokenKind.NONE,
+        is_skippable(instruction),
+        2 if two_halves and kind.unit is not Unit.WMMA else 1,
+        *pipe,
+        transfers_of(instruction),
+        4 * max(sum(operand.dwords for operand in moved if operand.written is way) for way in (False, True)),
+        instruction.operand("dst") is None,
+        not instruction.opcode.traits.isdisjoint({"store", "atomic"}),
+        _ended(list(counters_of(instruction)), 2),
+        [limits.get(counter, NO_LIMIT) for counter in Counter],
+        _ended(_vector_sources(instruction, allocated) if gate is Gate.VALU else [], _MOST_SOURCES + 1),
+        [*([result.index, min(result.index + result.dwords, 256)] for result in results), *[[0, 0]] * 3][:3],
+        _ended(scalar_sources[:_MOST_SOURCES], _MOST_SOURCES + 1),
+        _ended(_scalars(instruction.writes)[:5], 6),
+        any(operand.space is Space.SGPR and operand.read for operand in operands_of(instruction)),
+        instruction.opcode.encoding == "SOPC",
+    )
+
+
+def _ended(items: list[int], length: int) -> list[int]:
+    return items + [-1] * (length - len(items))
+
+
+def _vector_operands(instruction: Instruction) -> list[Operand]:
+    return [operand for operand in operands_of(instruction) if operand.space is Space.VGPR]
+
+
+def _vector_sources(instruction: Instruction, allocated: int) -> list[int]:
+    read = [operand for operand in _vector_operands(instruction) if operand.read]
+    read.sort(key=lambda operand: "src2" if operand.role == "dst" else operand.role)
+    if class_of(instruction).unit is Unit.WMMA:
+        return [bound for operand in read for bound in (operand.index, min(operand.index + operand.dwords, 256))]
+    # A source beyond the wave's allocation reads v0.
+    registers = (operand.index + dword for operand in read for dword in range(operand.dwords))
+    return list(dict.fromkeys(register if register < allocated else 0 for register in registers))
+
+
+def _scalar_sources(instruction: Instruction) -> list[int]:
+    """Lane masks, such as a carry or EXEC, reach the VALU by a path of their own, with no delay."""
+    if class_of(instruction).unit not in VECTOR_ALUS:
+        return _scalars(instruction.reads)
+    read = (operand for operand in operands_of(instruction) if operand.space is Space.SGPR and operand.read)
+    return _scalars(frozenset(o.index + dword for o in read if o.type != "mask" for dword in range(o.dwords)))
+
+
+def _scalars(registers: frozenset[int]) -> list[int]:
+    named = sorted(register for register in registers if register <= EXEC_HI and register != NULL)
+    return [SCALAR_REGISTERS - 1] * (SCC in registers) + named

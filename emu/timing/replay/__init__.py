@@ -1,0 +1,1 @@
+"""Timing the waves of a capture again."""

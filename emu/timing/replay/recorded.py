@@ -1,0 +1,106 @@
+"""A capture's waves as a path source, and the few of its cycles that a replay may use."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emu.paths import BRANCH_TAKEN, EXEC_ZERO, FREE, SKIPPED, STEP, Paths
+from emu.timing.core.operations import NO_LIMIT, Action
+from emu.timing.machine import FOREIGN_ENTRY, Records, records
+from isa.classes import Counter, Unit
+from sqtt import ops
+from sqtt.layout import Kind
+from sqtt.tokens import Tokens
+from sqtt.waves import Wave
+
+_RING = 512
+
+
+class Recording(NamedTuple):
+    """One wave's path."""
+
+    steps: NDArray[Any]
+    anchors: NDArray[np.int64]  # for each step, the capture's cycle or 0
+
+
+def recording_of(wave: Wave, operations: Records, *, anchored: bool) -> Recording:
+    """A path that the trace does not show to its end is closed with an s_endpgm."""
+    path = wave.path()
+    if len(path) == 0 or operations.action[path[-1]] != Action.END:
+        path = np.append(path, np.flatnonzero(operations.action == Action.END)[-1:])
+    issues = wave.issues[wave.issues["instruction"] >= 0]
+    issued = np.cumsum(issues["hints"] + 1) - 1
+    steps, anchors = np.zeros(len(path), STEP), np.zeros(len(path), np.int64)
+    steps["instruction"] = path
+    skipped = (issues["kind"] == Kind.IMMEDIATE) & (operations.skippable[issues["instruction"]] != 0)
+    steps["flags"][issued] = skipped * (EXEC_ZERO | SKIPPED) | (issues["op"] == ops.BRANCH_TAKEN) * BRANCH_TAKEN
+    if anchored and len(issues):
+        outside = _waits_for_memory(operations, steps)[issued]
+        outside[0] = True
+        barriers = np.flatnonzero(np.isin(operations.action[path], (Action.BARRIER, Action.BARRIER_WAIT)))
+        released = np.searchsorted(issued, barriers, side="right")
+        outside[released[released < len(issued)]] = True
+        anchors[issued[outside]] = issues["cycle"][outside]
+    return Recording(steps, anchors)
+
+
+def _waits_for_memory(operations: Records, steps: NDArray[Any]) -> NDArray[np.bool_]:
+    """By step: whether it is a wait that is the first to cover some scalar or vector memory access."""
+    path, found = steps["instruction"], np.zeros(len(steps), np.bool_)
+    for counter in Counter:
+        limits = operations.limits[:, counter][path]
+        waits = np.flatnonzero(limits != NO_LIMIT)
+        counts = (operations.counters == counter).any(axis=1)[path] & (steps["flags"] & SKIPPED == 0)
+        covered = np.maximum.accumulate(np.maximum(np.cumsum(counts)[waits] - limits[waits], 0))
+        in_memory = np.append(0, np.cumsum(operations.unit[path[counts]] != Unit.LDS))
+        found[waits] |= np.diff(in_memory[covered], prepend=0) > 0
+    return found
+
+
+def foreign_entries(tokens: Tokens) -> Records:
+    """What the traced SIMD's neighbour sent down their shared path."""
+    inst = tokens.of(Kind.INST)
+    sent = ops.other_simd_ops(tokens.generation)[inst.field("op")]
+    entries = records(int(sent.sum()), FOREIGN_ENTRY)
+    entries.issued, entries.op = inst.cycle[sent], inst.field("op")[sent]
+    for op in np.unique(entries.op).tolist():
+        meaning, chosen = ops.inst_op(tokens.generation, op), entries.op == op
+        entries.transfers[chosen], entries.is_lds[chosen] = meaning.cycles, op in ops.OTHER_SIMD_LDS
+    return entries
+
+
+class RecordedPaths:
+    """A `PathSource` of workgroups whose waves' paths are all known."""
+
+    def __init__(self, groups: Sequence[Sequence[Recording]], *, anchored: bool) -> None:
+        self._groups, self._anchored, self._started = groups, anchored, 0
+
+    def open(self, slots: int) -> Paths:
+        longest = max(len(recording.steps) for group in self._groups for recording in group)
+        shape = slots, max(map(len, self._groups)), min(_RING, 1 << longest.bit_length())
+        counts = np.zeros((2, *shape[:2]), np.int64)
+        self._paths = Paths(np.zeros(shape, STEP), counts[0], counts[1], np.full(slots, FREE))
+        self.anchors = np.zeros(shape if self._anchored else (0, 0, 0), np.int64)
+        return self._paths
+
+    def start_groups(self) -> None:
+        paths = self._paths
+        for slot in np.flatnonzero(paths.group == FREE)[: len(self._groups) - self._started].tolist():
+            paths.group[slot], paths.written[slot], paths.taken[slot] = self._started, 0, 0
+            self._started += 1
+            self.refill(slot)
+
+    def refill(self, slot: int) -> None:
+        paths, ring = self._paths, self._paths.steps.shape[2]
+        for member, recording in enumerate(self._groups[paths.group[slot]]):
+            first = int(paths.written[slot, member])
+            end = paths.written[slot, member] = min(int(paths.taken[slot, member]) + ring, len(recording.steps))
+            while first < end:
+                place = first % ring
+                count = min(end - first, ring - place)
+                paths.steps[slot, member, place : place + count] = recording.steps[first : first + count]
+                if self._anchored:
+                    self.anchors[slot, member, place : place + count] = recording.anchors[first : first + count]
+                first += count

@@ -1,0 +1,78 @@
+"""Comparing what two versions left in their arguments."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emu.device.arguments import Value
+from emu.tools.diff.result import BufferDiff, Element, Number
+
+_CHUNK = 1 << 20  # elements at a time, which bounds the temporaries
+
+
+def compare_buffers(given: Sequence[Value], a: Sequence[Value], b: Sequence[Value]) -> tuple[BufferDiff, ...]:
+    diffs = []
+    for argument, (before, ours, theirs) in enumerate(zip(given, a, b, strict=True)):
+        if isinstance(before, np.ndarray) and isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray):
+            found = _compare(argument, ours, theirs)
+            if found.differing or any(True for _ in _differences(np.ascontiguousarray(before, ours.dtype), ours)):
+                diffs.append(found)
+    return tuple(diffs)
+
+
+def _differences(a: NDArray[Any], b: NDArray[Any]) -> Iterator[NDArray[np.intp]]:
+    """The flat indices of the elements whose bytes differ, some at a time."""
+    as_bytes = f"u{a.itemsize}" if a.itemsize in (1, 2, 4, 8) else f"V{a.itemsize}"
+    ours, theirs = a.reshape(-1).view(as_bytes), b.reshape(-1).view(as_bytes)
+    for start in range(0, a.size, _CHUNK):
+        if len(indices := np.flatnonzero(ours[start : start + _CHUNK] != theirs[start : start + _CHUNK])):
+            yield start + indices
+
+
+def _compare(argument: int, a: NDArray[Any], b: NDArray[Any]) -> BufferDiff:
+    count, first, worst, largest, ulps = 0, None, None, None, None
+    for indices in _differences(a, b):
+        ours, theirs = a.reshape(-1)[indices], b.reshape(-1)[indices]
+        count, first = count + len(indices), first or _element(a, b, indices[0])
+        errors = _errors(ours, theirs)
+        if errors is not None and (largest is None or errors.max() > largest):
+            worst, largest = _element(a, b, indices[errors.argmax()]), errors.max().item()
+        if a.dtype.kind == "f" and a.itemsize <= 8 and np.any(numbers := ~np.isnan(ours) & ~np.isnan(theirs)):
+            ulps = max(ulps or 0, int(_distances(_ranks(ours[numbers]), _ranks(theirs[numbers])).max()))
+    return BufferDiff(argument, a.size, count, first, worst, largest, ulps)
+
+
+def _errors(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any] | None:
+    if a.dtype.kind in "biu":
+        return _distances(a, b)
+    if not np.can_cast(a.dtype, np.complex128):  # records, for one
+        return None
+    with np.errstate(all="ignore"):
+        a, b = a.astype(np.complex128), b.astype(np.complex128)
+        errors = np.nan_to_num(abs(a - b), nan=np.inf, posinf=np.inf)
+    return np.where(np.isnan(a) & np.isnan(b), 0.0, errors)
+
+
+def _distances(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.uint64]:
+    """Exact for any integers, since the unsigned difference wraps to the right value."""
+    distances: NDArray[np.uint64] = np.maximum(a, b).astype(np.uint64) - np.minimum(a, b).astype(np.uint64)
+    return distances
+
+
+def _ranks(floats: NDArray[Any]) -> NDArray[Any]:
+    """Integers in the floats' order, one apart for neighbours."""
+    bits = floats.view(f"i{floats.itemsize}")
+    return np.where(bits < 0, -(bits & np.iinfo(bits.dtype).max), bits)
+
+
+def _element(a: NDArray[Any], b: NDArray[Any], flat: np.intp) -> Element:
+    index = tuple(map(int, np.unravel_index(flat, a.shape)))
+    return Element(index, _plain(a[index]), _plain(b[index]))
+
+
+def _plain(value: np.generic) -> Number | str:
+    """A float keeps the shortest digits that tell it from its neighbours in its own type."""
+    item = value.item()
+    return float(str(value)) if isinstance(item, float) else item if isinstance(item, int) else str(value)

@@ -1,0 +1,79 @@
+"""How busy each unit of the card is, and which of them bounds the kernel."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emu.timing.chips.gpus import Gpu, Level
+from emu.timing.chips.residency import WAVE_SLOTS
+from emu.timing.machine import SIMDS_PER_WGP
+from emu.timing.memory.caches import TICKS
+from emu.timing.simulation import Simulation
+from isa import Kernel
+from isa.classes import Unit
+
+Bound = Literal["VALU", "WMMA", "SALU", "LDS", "memory bandwidth", "launch rate", "latency", "occupancy"]
+
+_SATURATED = 0.6  # a unit that is busy for more of the time than this bounds the kernel
+_FEW_WAVES = WAVE_SLOTS / 2
+_UNITS: dict[Unit, tuple[str, Bound, int]] = {  # and how many a WGP has
+    Unit.VALU: ("VALU", "VALU", SIMDS_PER_WGP),
+    Unit.TRANSCENDENTAL: ("transcendental", "VALU", SIMDS_PER_WGP),
+    Unit.F64: ("f64", "VALU", SIMDS_PER_WGP),
+    Unit.WMMA: ("WMMA", "WMMA", SIMDS_PER_WGP),
+    Unit.SALU: ("SALU", "SALU", SIMDS_PER_WGP),
+    Unit.LDS: ("LDS", "LDS", 2),
+    Unit.VMEM: ("memory path", "memory bandwidth", 2),
+}
+_ONE_PIPE = (Unit.VALU, Unit.F64, Unit.WMMA)  # these hold each other up
+
+_F32_FLOPS = {  # in a lane
+    **{f"v_{form}{name}_f32": 2 for form in ("", "dual_") for name in ("fmac", "fmaak", "fmamk")},
+    **{f"v_{form}{name}_f32": 1 for form in ("", "dual_") for name in ("add", "sub", "subrev", "mul", "mul_dx9_zero")},
+    **dict.fromkeys(("v_fma_f32", "v_fma_mix_f32", "v_fma_dx9_zero_f32", "v_fmac_dx9_zero_f32"), 2),
+}
+_PEAK_F32_FLOPS = 32 * 2 * 2  # of a SIMD in a cycle: two multiply-adds in each lane
+
+
+class Load(NamedTuple):
+    bound: Bound  # were this the unit that limits the kernel
+    share: float  # of the time, for which it is busy
+
+
+def loads_of(simulation: Simulation, card: Gpu, cycles: int, to_share: float, to_launch: float) -> dict[str, Load]:
+    """By unit, busiest first. The factors scale what was timed up to the simulated WGPs' work, and to the card's."""
+    machine, dispatch, values = simulation.machine, simulation.dispatch, card.parameters
+    loads = {
+        name: Load(bound, float(machine.busy[unit] * to_launch / (count * card.wgps * cycles)))
+        for unit, (name, bound, count) in _UNITS.items()
+    }
+    for level, row in zip(Level, machine.hierarchy.caches.levels, strict=True):
+        busy = row.bytes * row.byte_ticks / TICKS / row.ports * to_share
+        peak = values["dram_efficiency"].value / 100 if level is Level.DRAM else 1
+        loads[level.label] = Load("memory bandwidth", float(busy * peak / cycles))
+    interval = max(values["group_interval"].value, dispatch.waves_per_group * values["wave_interval"].value)
+    loads["dispatcher"] = Load("launch rate", dispatch.groups * interval / card.engines / cycles)
+    return {name: load for name, load in sorted(loads.items(), key=lambda item: -item[1].share) if load.share}
+
+
+def bound_of(loads: dict[str, Load], waves_per_simd: float) -> Bound:
+    """With no unit saturated the waves are waiting: either there are too few of them, or the waits are too long."""
+    piped = [loads[name] for unit in _ONE_PIPE if (name := _UNITS[unit][0]) in loads]
+    together = [Load(max(piped, key=lambda load: load.share).bound, sum(load.share for load in piped))] if piped else []
+    busiest = max([*loads.values(), *together], key=lambda load: load.share)
+    if busiest.share >= _SATURATED:
+        return busiest.bound
+    return "occupancy" if waves_per_simd < _FEW_WAVES else "latency"
+
+
+def f32_peak_share(kernel: Kernel, hits: NDArray[Any], card: Gpu, cycles: int) -> float:
+    """Of the VALU's f32 arithmetic. Inactive lanes count too."""
+    parts = [(each, each.dual) if each.dual else (each,) for each in kernel.program.instructions]
+    flops = np.array([sum(_F32_FLOPS.get(part.opcode.name, 0) for part in each) for each in parts])
+    return float(flops @ hits) * kernel.descriptor.wave_size / (peak_f32_flops(card) * cycles)
+
+
+def peak_f32_flops(card: Gpu) -> int:
+    """In a cycle."""
+    return _PEAK_F32_FLOPS * SIMDS_PER_WGP * card.wgps

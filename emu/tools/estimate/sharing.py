@@ -1,0 +1,74 @@
+"""What is left of the shared caches and DRAM to a slice of the card.
+
+That is more than its proportion where workgroups read the same lines. The beginning of the launch, timed on the whole
+card and on the slice, shows by how much.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emu.engine.dispatch import Dispatch
+from emu.timing.chips.gpus import Gpu, Level, Share
+from emu.timing.core.dispatcher import resident_groups
+from emu.timing.memory.caches import Caches, tags_of
+from emu.tools.estimate.plan import Plan, own_groups
+from emu.tools.estimate.problem import Problem
+from emu.tools.estimate.trial import Trial
+
+_BEGINNING = 8  # each look at a beginning takes this fraction of the budget
+_LATER_ROUNDS = 2  # in which lines of the earlier ones are looked for
+
+
+def with_shares(problem: Problem, dispatch: Dispatch, card: Gpu, plan: Plan, per_group: float, budget: int) -> Gpu:
+    """The plan's slice, with as much of each level as leaves that just as busy, and as full, as on the whole card."""
+    most, part = budget / _BEGINNING, plan.share / dispatch.groups
+    whole, reached = _on_whole_card(problem, dispatch, card, per_group, most)
+
+    def ratios(gpu: Gpu) -> NDArray[np.float64]:
+        trial = Trial(problem, gpu, own_groups(min(plan.share, resident_groups(dispatch, gpu)), card, gpu))
+        trial.run(most * part)
+        own = _traffic(trial.caches) * part
+        return np.asarray(np.divide(own, whole, out=np.ones(len(Level)), where=own * whole > 0))
+
+    # What a cache takes in is the traffic of the level behind it.
+    capacity = np.minimum(np.append(ratios(plan.gpu)[1:], 1.0), 1.0).tolist()
+    shares = {level: Share(capacity=capacity[level]) for level in Level if level >= Level.L1}
+    bandwidth = ratios(replace(plan.gpu, shares=shares)).tolist()
+    shares |= {level: Share(bandwidth[level], capacity[level]) for level in Level if level >= Level.L2}
+    shares[Level.DRAM] = shares[Level.DRAM]._replace(reached=reached)
+    return replace(plan.gpu, shares=shares)
+
+
+def _traffic(caches: Caches) -> NDArray[np.float64]:
+    """Bytes through one port of each level, for each byte that the waves ask of the nearest."""
+    return np.asarray(caches.levels.bytes / caches.levels.ports / max(caches.levels.bytes[: Level.L1].sum(), 1))
+
+
+def _on_whole_card(
+    problem: Problem, dispatch: Dispatch, card: Gpu, per_group: float, most: float
+) -> tuple[NDArray[np.float64], float]:
+    """The first round's traffic, and what part of that for DRAM remains in the average round.
+
+    A later round finds an earlier one's lines in the Infinity Cache, if all that was read since then fits there too.
+    """
+    one_round, traffic, tags = resident_groups(dispatch, card), [], None
+    room = card.parameters["infinity_cache_bytes"].value
+    for first in range(0, dispatch.groups, one_round)[: 1 + _LATER_ROUNDS]:
+        trial = Trial(problem, card, np.arange(first, min(first + one_round, dispatch.groups)))
+        if tags is not None:
+            tags_of(trial.caches, Level.INFINITY_CACHE)[...] = tags
+        dram, groups = trial.caches.levels[Level.DRAM], trial.simulation.groups
+        # Waves load ahead of their work, so it is the second half that shows how much a whole round reads.
+        (early, early_bytes), (late, late_bytes) = (
+            (trial.run(part * most * groups / min(one_round, dispatch.groups)).instructions, dram.bytes)
+            for part in (0.5, 1)
+        )
+        room -= late_bytes + (late_bytes - early_bytes) / max(late - early, 1) * (per_group * groups - late)
+        traffic.append(_traffic(trial.caches))
+        tags = tags_of(trial.caches, Level.INFINITY_CACHE)
+        if late_bytes == 0 or room < 0:
+            break
+    rounds, (at_first, later) = max(dispatch.groups / one_round, 1), (traffic[end][Level.DRAM] for end in (0, -1))
+    return traffic[0], (1 + (rounds - 1) * min(later / at_first, 1)) / rounds if at_first else 1.0

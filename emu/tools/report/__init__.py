@@ -1,0 +1,30 @@
+"""Where the cycles went."""
+
+from _rdnasim.errors import InputError
+from _rdnasim.files import PathLike, write_file
+from emu.tools.report.account import account_of
+from emu.tools.report.analysis import analyse
+from emu.tools.report.result import Report
+from sqtt import Capture
+
+__all__ = ["Report", "report"]
+
+
+def report(
+    capture: Capture | PathLike, *, html: PathLike | None = None, against: Capture | PathLike | None = None
+) -> Report:
+    """Analyse a capture, real or synthetic.
+
+    `html` also writes the interactive page, on which `against`, another capture of the same code, is laid over it.
+    """
+    if against is not None and html is None:
+        raise InputError("a second capture is shown on the HTML page, so name a file for that too (--html)")
+    first, second = (each if isinstance(each, Capture | None) else Capture.open(each) for each in (capture, against))
+    assert first is not None
+    account = account_of(first)
+    result = analyse(first, account)
+    if html is not None:
+        from emu.tools.report.html import page
+
+        write_file(html, page(first, account, result, second).encode(errors="replace"))
+    return result

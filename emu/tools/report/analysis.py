@@ -1,0 +1,179 @@
+"""From a capture to its report."""
+
+from bisect import bisect_left
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emu.timing.accounting.stalls import Cause
+from emu.tools.report.account import CAUSE_DESCRIPTIONS, CAUSE_LABELS, Account
+from emu.tools.report.chain import critical_chain, follow_waits
+from emu.tools.report.imbalance import imbalance_of
+from emu.tools.report.loops import loop_totals, loops_run, main_loop
+from emu.tools.report.result import CauseShare, Line, OpcodeCount, Report, SourceLine
+from emu.tools.report.units import UNIT_LABELS, access_of, costs_of, neighbour_ops, occupied_cycles, unit_use
+from emu.tools.report.verdict import verdict
+from isa.analysis import lines as debug
+from isa.classes import class_of
+from isa.kernel import Kernel, Program
+from sqtt import Capture
+from sqtt.manifest import printable
+
+_DATA_WAITS = (
+    Cause.SCALAR_MEMORY,
+    Cause.VECTOR_LOAD,
+    Cause.VECTOR_STORE,
+    Cause.LDS,
+    Cause.LDS_CONFLICTS,
+    Cause.UNCOALESCED,
+)
+
+
+def analyse(capture: Capture, account: Account) -> Report:
+    program, neighbours = capture.program, neighbour_ops(capture)
+    wave_cycles = sum(wave.last_cycle - wave.start for wave in capture.waves)
+    causes = account.causes_by_instruction(len(program.instructions) if program else 0)
+    barrier = account.barrier_share or int(causes[:, Cause.BARRIER].sum()) / max(wave_cycles, 1)
+    report = Report(
+        kernel=capture.kernel_name,
+        arch=capture.arch,
+        source=capture.origin,
+        grid=capture.grid,
+        block=capture.block,
+        wave_size=capture.wave_size,
+        cycles=capture.cycles,
+        waves=len(capture.wave_table),
+        traced_waves=len(capture.waves),
+        waves_per_simd=wave_cycles / max(occupied_cycles(capture), 1),
+        wave_cycles=wave_cycles,
+        instructions=sum(len(wave.issues) for wave in capture.waves),
+        bottleneck="",
+        bound=None,
+        hottest_pc=None,
+        inferred=account.inferred,
+        causes=_cause_shares(program, causes, wave_cycles),
+        units=[],
+        mix=[],
+        listing=[],
+        source_lines=[],
+        loops=[],
+        chain=None,
+        imbalance=imbalance_of(capture, barrier, neighbours),
+        warnings=capture.problems + account.warnings,
+    )
+    if program and capture.waves:
+        report = _with_code(report, capture, program, account, causes, neighbours)
+    bottleneck, bound = verdict(report)
+    return replace(report, bottleneck=bottleneck, bound=bound)
+
+
+def _with_code(
+    report: Report,
+    capture: Capture,
+    program: Program,
+    account: Account,
+    causes: NDArray[np.int64],
+    neighbours: Counter[str | None],
+) -> Report:
+    count, costs = len(program.instructions), costs_of(capture.kernel, account)
+    paths = [wave.path() for wave in capture.waves]
+    hits, cycles = np.bincount(np.concatenate(paths), minlength=count), account.cycles_by_instruction(count)
+    loops, depth = loops_run(program, hits), np.zeros(count, np.int64)
+    for loop in loops:
+        depth[list(loop.instructions)] += 1
+    busiest = account.rows_of(int(np.diff(account.firsts).argmax()))
+    waits = follow_waits(program, busiest)
+    awaited = {wait: access for wait, access in waits.awaited.items() if causes[wait].argmax() in _DATA_WAITS}
+    sources = _filled_in(debug.source_lines(capture.kernel), awaited)
+    listing, mix = [], Counter[tuple[str, str]]()
+    shown = _entered(capture.kernel, hits)
+    for index in shown:
+        instruction, source = program.instructions[index], sources[index]
+        unit, own = UNIT_LABELS[class_of(instruction).unit], _labelled(causes[index])
+        mix[instruction.opcode.name, unit] += int(hits[index])
+        listing.append(
+            Line(
+                pc=instruction.address,
+                text=str(instruction),
+                unit=unit,
+                hits=int(hits[index]),
+                cycles=int(cycles[index]),
+                stall=sum(own.values()),
+                cause=next(iter(own), None),
+                causes=own,
+                waits_for=program.instructions[awaited[index]].address if index in awaited else None,
+                access=access_of(account, index),
+                loop_depth=int(depth[index]),
+                source=f"{printable(source.file)}:{source.line}" if source else None,
+            )
+        )
+    chain = critical_chain(program, busiest, costs.latency, waits, main_loop(loops, cycles))
+    return replace(
+        report,
+        instructions=int(hits.sum()),
+        hottest_pc=program.instructions[cycles.argmax()].address if cycles.any() else None,
+        units=unit_use(capture, account, costs, neighbours),
+        mix=[OpcodeCount(*key, total) for key, total in mix.most_common() if total],
+        listing=listing,
+        source_lines=_by_source(listing, [sources[index] for index in shown]),
+        loops=loop_totals(program, loops, paths, hits, cycles),
+        chain=chain,
+    )
+
+
+def _entered(kernel: Kernel, hits: NDArray[np.int64]) -> list[int]:
+    """The instructions of the kernel and of the functions that ran, without the padding after each."""
+    instructions, shown = kernel.program.instructions, list[int]()
+    addresses = [each.address for each in instructions]
+    for code in kernel.code_ranges:
+        first, stop = bisect_left(addresses, code.start), bisect_left(addresses, code.stop)
+        while stop - first > 1 and not hits[stop - 1] and instructions[stop - 1].code == instructions[stop - 2].code:
+            stop -= 1
+        if hits[first:stop].any() or kernel.entry_address in code:
+            shown += range(first, stop)
+    return shown
+
+
+def _filled_in(sources: list[debug.SourceLine | None], awaited: dict[int, int]) -> list[debug.SourceLine | None]:
+    """Much that a compiler adds has no line. A wait then takes its access's line, and the rest the one before."""
+    filled = list(sources)
+    for index in range(1, len(filled)):
+        filled[index] = filled[index] or filled[index - 1]
+    for wait, access in awaited.items():
+        filled[wait] = sources[wait] or filled[access]
+    return filled
+
+
+def _labelled(causes: NDArray[np.int64]) -> dict[str, int]:
+    return {
+        CAUSE_LABELS[cause]: int(causes[cause])
+        for cause in sorted(np.flatnonzero(causes), key=lambda each: -causes[each])
+    }
+
+
+def _cause_shares(program: Program | None, causes: NDArray[np.int64], wave_cycles: int) -> list[CauseShare]:
+    shares = []
+    for label, cycles in _labelled(causes.sum(axis=0)).items():
+        known = causes[:-1, CAUSE_LABELS.index(label)]
+        pc = program.instructions[known.argmax()].address if program and known.any() else None
+        shares.append(
+            CauseShare(label, cycles, cycles / wave_cycles, pc, CAUSE_DESCRIPTIONS[CAUSE_LABELS.index(label)])
+        )
+    return shares
+
+
+def _by_source(listing: list[Line], sources: list[debug.SourceLine | None]) -> list[SourceLine]:
+    groups: dict[debug.SourceLine, list[Line]] = {}
+    for line, source in zip(listing, sources, strict=True):
+        if source and line.hits:
+            groups.setdefault(source, []).append(line)
+    found = []
+    for source, lines in groups.items():
+        causes = sum((Counter(line.causes) for line in lines), Counter[str]())
+        hits, cycles = sum(line.hits for line in lines), sum(line.cycles for line in lines)
+        pc, cause = max(lines, key=lambda line: line.cycles).pc, max(causes, key=causes.__getitem__, default=None)
+        text = source.text and printable(source.text.replace("\t", " ").strip())
+        found.append(SourceLine(str(lines[0].source), text, pc, hits, cycles, causes.total(), cause))
+    return sorted(found, key=lambda line: -line.cycles)

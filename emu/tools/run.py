@@ -1,0 +1,135 @@
+"""Running a kernel: its results, and if wanted its time and its trace."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from _rdnasim.jit.stopwatch import working_clock
+from emu.device.arguments import Value
+from emu.device.kernels import KernelSource, kernel_of
+from emu.engine.dispatch import Dispatch
+from emu.engine.executor import Executor, Progress, run_untimed, untimed_executors
+from emu.engine.launch import Launch, Shape
+from emu.timing.chips.gpus import gpu_for
+from isa import InputError, Kernel
+
+if TYPE_CHECKING:
+    from emu.timing.run import Timing
+    from sqtt import Capture, Kind
+
+MAX_THREADS = 256
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a run measured. The kernel's results are in the arrays that it was given."""
+
+    instructions: int  # wave-instructions executed
+    seconds: float  # that the host spent executing and timing, without start-up or compilation
+    inexact: tuple[str, ...]  # executed instructions whose bits may differ from the card's, within its stated error
+    hits: NDArray[np.int64] = field(repr=False)  # how often each of `kernel.program.instructions` was executed
+    _dispatch: Dispatch = field(repr=False)
+    _timing: "Timing | None" = field(repr=False)
+
+    @property
+    def kernel(self) -> Kernel:
+        return self._dispatch.kernel
+
+    @property
+    def cycles(self) -> int | None:
+        """From the first wave's start to the last wave's end."""
+        return self._timing.cycles if self._timing else None
+
+    @property
+    def milliseconds(self) -> float | None:
+        """At the card's boost clock."""
+        return self._timing.milliseconds if self._timing else None
+
+    @property
+    def stalls(self) -> dict[str, int] | None:
+        """The wave-cycles lost to each cause, over all waves, largest first."""
+        return {cause.label: cycles for cause, cycles in self._timing.stalls.items()} if self._timing else None
+
+    @property
+    def capture(self) -> "Capture | None":
+        """The synthetic trace."""
+        return self._timing.capture if self._timing else None
+
+    def _facts(self) -> dict[str, str]:
+        dispatch, timing = self._dispatch, self._timing
+        grid, block = ("x".join(map(str, shape)) for shape in (dispatch.grid, dispatch.block))
+        facts = {
+            "kernel": f"{self.kernel.name} ({self.kernel.target.name}, wave{self.kernel.descriptor.wave_size})",
+            "launch": f"{grid} workgroups of {block}",
+            "instructions": f"{self.instructions:,} in {self.seconds:.3f} s on this host",
+        }
+        if timing:
+            facts["cycles"] = (
+                f"{timing.cycles:,} ({timing.milliseconds * 1000:,.2f} us, {timing.gpu} at {timing.clock_mhz} MHz)"
+            )
+        if self.inexact:
+            facts["inexact"] = ", ".join(self.inexact)
+        return facts
+
+    def __str__(self) -> str:
+        return "\n".join(f"{name:<13}{fact}" for name, fact in self._facts().items())
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        rows = (
+            f"<tr><th>{name}</th><td style='text-align:left'>{escape(fact)}</td></tr>"
+            for name, fact in self._facts().items()
+        )
+        return f"<table>{''.join(rows)}</table>"
+
+
+def run(
+    kernel: KernelSource,
+    *arguments: Value,
+    grid: Shape = 1,
+    block: Shape | None = None,
+    lds_bytes: int = 0,
+    gpu: str | None = None,
+    timing: bool = True,
+    trace: bool = True,
+    cold: bool = False,
+    traced_simd: tuple[int, int, int] = (0, 0, 0),
+    exclude: Collection["Kind"] = (),
+    threads: int = 1,
+    max_instructions: int | None = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Run a kernel on NumPy arrays, which it changes in place. Raises `InputError` or `GuestFault`.
+
+    `kernel` is a `Kernel`, or what `isa.load` takes if that holds just one. `grid` counts workgroups, and `block`
+    defaults to the size that the kernel requires, or one wave. `lds_bytes` is dynamic LDS, beyond the kernel's own.
+    `traced_simd` is (shader array, WGP, SIMD), and `exclude` the kinds of token to leave out of the trace. `cold`
+    starts with empty caches. `threads` applies without timing. `progress` gets workgroups done and instructions.
+    """
+    if not 1 <= threads <= MAX_THREADS:
+        raise InputError(f"the number of threads must be from 1 to {MAX_THREADS}, and is {threads}")
+    launch = Launch(kernel_of(kernel, gpu), arguments, grid, block, lds_bytes)
+    timed = None
+    if timing:
+        from emu.timing.run import time_dispatch
+        from emu.timing.simulation import Setup
+        from sqtt.layout import Place
+
+        card, place = gpu_for(launch.dispatch.kernel.target, gpu), Place(*traced_simd)
+        setup = Setup(
+            gpu=card, cold=cold, traced={0: place} if trace else {}, first_place=place, exclude=frozenset(exclude)
+        )
+        executors, began = [Executor(launch, max_instructions)], working_clock()
+        timed = time_dispatch(launch.dispatch, executors[0], setup, progress)
+    else:
+        began = working_clock()
+        executors = untimed_executors(launch, max_instructions, threads)
+        run_untimed(executors, progress)
+    seconds = working_clock() - began
+    launch.finish()
+    hits = np.sum([executor.hits for executor in executors], axis=0)
+    return Run(int(hits.sum()), seconds, executors[0].linker.inexact(hits), hits, launch.dispatch, timed)

@@ -1,0 +1,167 @@
+"""One SIMD, a cycle at a time."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from _rdnasim.tables import html_table, text_table
+from emu.device.arguments import Value
+from emu.engine.dispatch import Dispatch
+from emu.engine.executor import Executor
+from emu.engine.launch import Launch, Shape
+from emu.timing.accounting.stalls import Cause
+from emu.timing.chips.gpus import gpu_for
+from emu.timing.core.dispatcher import PLACEMENT, Script
+from emu.timing.machine import HISTORY, NEVER, NOBODY, SLOTS, Record, records
+from emu.timing.simulation import Setup, Simulation
+from isa import InputError, Kernel, assemble
+from sqtt import Capture, Kind
+from sqtt.layout import Place
+
+STAGES = ("issue", "stalled", "VALU queue", "operand read", "execute", "forward", "scalar queue", "memory queue")
+_READ_STAGES = 3
+_COLUMNS = ("stage", "wave", "instruction", "")
+
+
+class Occupant(NamedTuple):
+    """An instruction in a stage."""
+
+    wave: int  # its slot
+    instruction: str
+    note: str = ""
+
+
+class SQTTState:
+    """The pipeline of one SIMD, which can be stepped and looked into.
+
+    `program` is a kernel, or assembly text for `arch`, to which an `s_endpgm` is added. Every wave of the launch runs
+    on this SIMD, so `grid=4` gives four waves that compete for it. `exclude` leaves kinds of token out of the trace.
+    """
+
+    def __init__(
+        self,
+        program: str | Kernel,
+        *arguments: Value,
+        arch: str = "gfx1100",
+        grid: Shape = 1,
+        block: Shape | None = None,
+        cold: bool = False,
+        exclude: Collection[Kind] = (),
+    ) -> None:
+        if isinstance(program, str):
+            program = assemble(program if ".amdhsa_kernel" in program else f"{program}\ns_endpgm", arch=arch).kernel()
+        self.kernel = program
+        self._launch = Launch(program, arguments, grid, block)
+        dispatch = self._launch.dispatch
+        gpu = replace(gpu_for(program.target), engines=1, wgps_per_engine=1)
+        setup = Setup(gpu=gpu, cold=cold, traced={0: Place()}, exclude=exclude, script=_on_one_simd(dispatch))
+        self._simulation = Simulation(dispatch, Executor(self._launch), setup)
+        self._cycle = -1
+
+    @property
+    def cycle(self) -> int:
+        """The last cycle that has run. The first wave starts in cycle 0."""
+        return self._cycle
+
+    @property
+    def done(self) -> bool:
+        return self._simulation.finished
+
+    def step(self, cycles: int = 1) -> "SQTTState":
+        """Run this many cycles, or up to the last wave's end."""
+        if cycles < 0:
+            raise InputError(f"the model cannot step back, and was asked for {cycles} cycles")
+        if not self.done:
+            self._cycle = min(self._cycle + cycles, NEVER - 1)
+            self._simulation.run(until=self._cycle + 1)
+            if self.done:
+                self._cycle = int(self._simulation.control["last_end"])
+                self._launch.finish()
+        return self
+
+    def run(self) -> "SQTTState":
+        return self.step(NEVER)
+
+    @cached_property
+    def capture(self) -> Capture:
+        """The trace. Asking for it runs the waves to their end."""
+        capture = self.run()._simulation.capture()
+        assert capture is not None
+        return capture
+
+    def stages(self) -> dict[str, list[Occupant]]:
+        """What each stage holds in this cycle, oldest first.
+
+        A result stands in `forward` from when another instruction can use it until it is written back.
+        """
+        held: dict[str, list[Occupant]] = {stage: [] for stage in STAGES}
+        text = self.kernel.program.instructions
+        for stage, slot, instruction, note in (*self._waves(), *self._vector(), *self._queues()):
+            held[stage].append(Occupant(int(slot), str(text[instruction]), note))
+        return held
+
+    def _waves(self) -> Iterator[tuple[str, int, int, str]]:
+        m, simd = self._simulation.machine, self._simulation.machine.simds[0]
+        for slot in simd.order[: simd.waves]:
+            wave = m.waves[slot]
+            if wave.started > self.cycle:
+                continue
+            if wave.issues and wave.last_issue == self.cycle:
+                yield "issue", slot, wave.last_instruction, ""
+            elif simd.ready[slot] == NEVER:
+                yield "stalled", slot, wave.instruction, "barrier" if wave.at_barrier else "behind the memory queue"
+            elif wave.ready > self.cycle:
+                yield "stalled", slot, wave.instruction, f"{Cause(wave.cause).label}, until {wave.ready}"
+            else:
+                yield "stalled", slot, wave.instruction, "ready, but its port is taken or its queue is full"
+
+    def _vector(self) -> Iterator[tuple[str, int, int, str]]:
+        m, now = self._simulation.machine, self.cycle
+        for entry in _latest(m.valu_entries[0], m.simds[0].valu_count):
+            course = {
+                "VALU queue": max(entry.looked_up, entry.collected) - _READ_STAGES,
+                "operand read": entry.start,
+                "execute": entry.result,
+                "forward": entry.result + m.chip[0].valu_drain,
+            }
+            if entry.issued < now and (stage := next((name for name in course if now < course[name]), None)):
+                yield stage, entry.slot, entry.instruction, f"until {course[stage]}"
+
+    def _queues(self) -> Iterator[tuple[str, int, int, str]]:
+        m, now = self._simulation.machine, self.cycle
+        for entry in _latest(m.salu_entries[0], m.simds[0].salu_count):
+            if entry.issued < now <= entry.executed:
+                yield "scalar queue", entry.slot, entry.instruction, f"executes at {entry.executed}"
+        for entry in _latest(m.memory_entries[0], m.simds[0].memory_count):
+            if entry.issued < now < entry.left:
+                yield "memory queue", entry.slot, entry.step.instruction, ""
+
+    def _rows(self) -> list[tuple[object, ...]]:
+        return [(stage, *occupant) for stage, occupants in self.stages().items() for occupant in occupants]
+
+    def _title(self) -> str:
+        return f"{self.kernel.target.name}, cycle {self.cycle}{', done' if self.done else ''}"
+
+    def __repr__(self) -> str:
+        rows = self._rows()
+        return f"{self._title()}\n{text_table(_COLUMNS, rows, '<><<')}" if rows else self._title()
+
+    def _repr_html_(self) -> str:
+        return f"<p><b>{self._title()}</b></p>{html_table(_COLUMNS, self._rows(), '<><<')}"
+
+
+def _latest(ring: Record, count: int) -> list[Record]:
+    return [ring[number % HISTORY] for number in range(max(count - HISTORY, 0), count)]
+
+
+def _on_one_simd(dispatch: Dispatch) -> Script:
+    waves, size = dispatch.waves_per_group, dispatch.kernel.descriptor.wave_size
+    if waves > SLOTS:
+        raise InputError(f"a SIMD holds {SLOTS} waves, and the workgroup has {waves}")
+    placements = records((dispatch.groups, waves), PLACEMENT)
+    placements.slot = placements.start = NOBODY
+    placements.threads = np.minimum(size, np.prod(dispatch.block) - size * np.arange(waves))
+    return Script(np.arange(dispatch.groups + 1) * waves, placements.reshape(-1).view(np.recarray))
