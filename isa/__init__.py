@@ -5,5 +5,6 @@ from isa.instruction import Instruction
 from isa.kernel import Kernel
 from isa.loader import assemble, compile_source, load
 from isa.objects.code_object import CodeObject
+from isa.symbols import demangle
 
-__all__ = ["CodeObject", "InputError", "Instruction", "Kernel", "assemble", "compile_source", "load"]
+__all__ = ["CodeObject", "InputError", "Instruction", "Kernel", "assemble", "compile_source", "demangle", "load"]

@@ -8,6 +8,7 @@ from typing import ClassVar
 from _rdnasim.errors import InputError
 from isa.decoder import decode
 from isa.instruction import Instruction
+from isa.symbols import demangle
 from isa.targets import Target
 
 MAX_CODE_BYTES = 16 << 20  # of one kernel and its functions
@@ -63,6 +64,19 @@ class Argument:
     type_name: str | None = None  # as OpenCL C spells it: float*, uint, half4
 
 
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """A global of a code object: `__device__`, `__constant__` or `__managed__`, or a table that the compiler made."""
+
+    name: str
+    address: int  # in the image
+    size: int
+
+    @property
+    def demangled(self) -> str:
+        return demangle(self.name)
+
+
 @dataclass(frozen=True)
 class Program:
     """The instructions that a kernel can reach, by address: its own, and the functions of its code object.
@@ -93,6 +107,13 @@ class Kernel:
     file: bytes = field(repr=False)  # a code object that loads as this kernel again, for a capture's `kernel.hsaco`
     code_ranges: tuple[range, ...] = field(repr=False)  # its own code, and all that is no other kernel's
     is_shader: bool = False  # a stage of a PAL pipeline, whose registers a graphics driver sets up
+    descriptor_address: int | None = None  # of its `.kd` symbol, if it has one
+    printf_formats: tuple[str, ...] = field(default=(), repr=False)  # the metadata's `amdhsa.printf`, as it stands
+
+    @cached_property
+    def demangled(self) -> str:
+        """The name as C++ has it, with the types of the parameters."""
+        return demangle(self.name)
 
     @cached_property
     def program(self) -> Program:

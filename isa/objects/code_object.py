@@ -1,12 +1,12 @@
 """A code object and its kernels."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from _rdnasim.errors import InputError, located, some_of
-from isa.kernel import Kernel
-from isa.objects.module import Module
+from isa.kernel import Kernel, Variable
+from isa.objects.module import MANAGED, Module
 from isa.options import Options
+from isa.symbols import choose_symbol, listed
 
 
 class CodeObject:
@@ -44,10 +44,17 @@ class CodeObject:
         return {name: module.entries[name].address for name, module in self._kernels.items()}
 
     def kernel(self, name: str | None = None) -> Kernel:
-        """The only kernel, or the one of that name. A C++ kernel also answers to its name in the source."""
+        """The only kernel, or the one of that name. C++ kernels answer to `f`, `ns::f<int>` or their signature."""
         with located(self._origin):
             name = self._choose(name)
             return self._kernels[name].kernel(name)
+
+    def variable(self, name: str) -> tuple[Module, Variable]:
+        """A global, named as a kernel may be, and the module in whose image it lies."""
+        owners = {each: module for module in self.modules for each in module.variables if not each.endswith(MANAGED)}
+        with located(self._origin):
+            name = choose_symbol(name, owners, "variable")
+        return owners[name], owners[name].storage(name)
 
     def disassemble(self, kernel: str | None = None, *, labels: bool = False) -> list[str]:
         """All the code, or one kernel's, an instruction a line. LLVM assembles the lines to the same bytes."""
@@ -62,21 +69,8 @@ class CodeObject:
 
     def _choose(self, name: str | None) -> str:
         names = self.kernel_names
-        if name is None:
-            if len(names) > 1:
-                raise InputError(f"there are {len(names)} kernels, so name one with --kernel: {some_of(names)}")
-            return names[0]
-        matches = [name] if name in names else [other for other in names if name in _source_names(other)]
-        if len(matches) != 1:
-            cause = f"{name} may be any of" if matches else f"there is no kernel {name}, only"
-            raise InputError(f"{cause} {some_of(matches or names)}")
-        return matches[0]
-
-
-def _source_names(symbol: str) -> Iterator[str]:
-    """The namespaces and the function's name in a mangled C++ name."""
-    rest = re.sub("^_ZN?L?", "", symbol)
-    while rest != symbol and (length := re.match("[0-9]{1,4}", rest)):
-        end = length.end() + int(length[0])
-        yield rest[length.end() : end]
-        rest = rest[end:]
+        if name is not None:
+            return choose_symbol(name, names, "kernel")
+        if len(names) > 1:
+            raise InputError(f"there are {len(names)} kernels, so name one with --kernel: {listed(names)}")
+        return names[0]

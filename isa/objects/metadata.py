@@ -48,6 +48,12 @@ class Metadata:
         names = (_get(document, "amdhsa.target", str) for document in self._documents)
         return next((name.partition("--")[2].partition(":")[0] for name in names if name), None)
 
+    @property
+    def printf_formats(self) -> tuple[str, ...]:
+        return tuple(
+            str(entry) for document in self._documents for entry in _get(document, "amdhsa.printf", list) or ()
+        )
+
     def signature(self, descriptor_symbol: str) -> Signature:
         if descriptor_symbol not in self._kernels:
             return Signature()

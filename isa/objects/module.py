@@ -1,6 +1,7 @@
 """One ELF file of GPU code, loaded: where its functions are, and which of them are kernels."""
 
 from bisect import bisect_right
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from _rdnasim.errors import InputError
 from isa.decoder import decode
 from isa.instruction import Instruction
-from isa.kernel import Descriptor, Kernel, check_code_size
+from isa.kernel import Descriptor, Kernel, Variable, check_code_size
 from isa.objects import elf
 from isa.objects.bare import UNNAMED, bare_descriptor, made_up_descriptor
 from isa.objects.elf import Elf, Symbol
@@ -18,11 +19,14 @@ from isa.options import Options
 from isa.sources import VGPR_COUNT
 from isa.targets import target_for
 
+MANAGED = ".managed"
+
 
 class Entry(NamedTuple):
     address: int
     descriptor: Descriptor
     is_shader: bool = False
+    descriptor_address: int | None = None
 
 
 class Function(NamedTuple):
@@ -49,7 +53,7 @@ class Module:
         self.entries = self._described_kernels() or self._shaders() or self._undescribed_kernel(options)
 
     def kernel(self, name: str) -> Kernel:
-        entry, descriptor, is_shader = self.entries[name]
+        entry, descriptor, is_shader, descriptor_address = self.entries[name]
         if not any(part.addresses.start == entry for part in self.functions):
             raise InputError(f"kernel {name} starts at {entry:#x}, where there is no instruction")
         others = {other.address for other in self.entries.values()} - {entry}
@@ -63,13 +67,49 @@ class Module:
             arguments=signature.arguments,
             required_block=signature.required_block,
             max_block_threads=signature.max_block_threads,
-            image=self._memory.ljust(self._image.size, b"\0"),
-            pointers=tuple(self._image.pointers),
+            image=self.image,
+            pointers=self.pointers,
             entry_address=entry,
             file=self.file,
             code_ranges=code_ranges,
             is_shader=is_shader,
+            descriptor_address=descriptor_address,
+            printf_formats=self._metadata.printf_formats,
         )
+
+    @cached_property
+    def image(self) -> bytes:
+        """As it lies in memory at address 0. All its kernels share it."""
+        if not self._managed:
+            return self._memory.ljust(self._image.size, b"\0")
+        image = bytearray(self._memory.ljust(self._image.size, b"\0"))
+        for place, value in self._managed.items():
+            image[place : place + 8] = value.address.to_bytes(8, "little")
+        return bytes(image)
+
+    @cached_property
+    def pointers(self) -> tuple[int, ...]:
+        """Where `image` holds an address."""
+        return tuple(self._image.pointers | dict.fromkeys(self._managed))
+
+    @cached_property
+    def variables(self) -> dict[str, Variable]:
+        """By their symbols, as a runtime looks them up."""
+        return {
+            symbol.name: Variable(symbol.name, address, symbol.size)
+            for address, symbol in self._symbols(elf.OBJECT)
+            if not symbol.name.endswith(".kd") and address + symbol.size <= self._image.size
+        }
+
+    def storage(self, name: str) -> Variable:
+        """Where the value of a variable lies."""
+        return replace(self.variables.get(name + MANAGED) or self.variables[name], name=name)
+
+    @cached_property
+    def _managed(self) -> dict[int, Variable]:
+        """clang makes `__managed__ x` a pointer `x`, which the runtime sets, and puts the value in `x.managed`."""
+        pointers = (each for each in self.variables.values() if each.name + MANAGED in self.variables)
+        return {pointer.address: self.storage(pointer.name) for pointer in pointers if pointer.size == 8}
 
     @property
     def bare_code(self) -> bytes | None:
@@ -125,7 +165,8 @@ class Module:
         for address, symbol in self._symbols(elf.OBJECT):
             if symbol.name.endswith(".kd"):
                 descriptor = self._descriptor_at(address)
-                found[symbol.name.removesuffix(".kd")] = Entry(address + descriptor.entry_offset, descriptor)
+                entry = Entry(address + descriptor.entry_offset, descriptor, descriptor_address=address)
+                found[symbol.name.removesuffix(".kd")] = entry
         return found
 
     def _shaders(self) -> dict[str, Entry]:
