@@ -47,6 +47,7 @@ class Paths(NamedTuple):
     taken: NDArray[np.int64]  # [slot, wave]: steps that the timing model is done with
     # [slot]: the workgroup's number in launch order. The timing model sets FREE when its last wave has ended.
     group: NDArray[np.int64]
+    wave_counts: NDArray[np.int64]  # [slot]: a partial workgroup has only the first so many waves
 
 
 class PathSource(Protocol):

@@ -127,7 +127,13 @@ def build_machine(launch: Launch, ops: NDArray[Any], tickets: NDArray[np.int64],
     }.items():
         waves[name] = value
     written, taken = np.zeros((2, *shape), np.int64)
-    paths = Paths(np.zeros((*shape, ring), np.dtype((np.record, STEP))), written, taken, np.full(slots, FREE, np.int64))
+    paths = Paths(
+        np.zeros((*shape, ring), np.dtype((np.record, STEP))),
+        written,
+        taken,
+        np.full(slots, FREE, np.int64),
+        np.full(slots, shape[1]),
+    )
     declared = min(kernel.descriptor.vgprs, vgpr_count)
     start = Start(
         launch.sgprs,

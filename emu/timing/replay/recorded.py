@@ -81,7 +81,7 @@ class RecordedPaths:
         longest = max(len(recording.steps) for group in self._groups for recording in group)
         shape = slots, max(map(len, self._groups)), min(_RING, 1 << longest.bit_length())
         counts = np.zeros((2, *shape[:2]), np.int64)
-        self._paths = Paths(np.zeros(shape, STEP), counts[0], counts[1], np.full(slots, FREE))
+        self._paths = Paths(np.zeros(shape, STEP), counts[0], counts[1], np.full(slots, FREE), np.full(slots, shape[1]))
         self.anchors = np.zeros(shape if self._anchored else (0, 0, 0), np.int64)
         return self._paths
 
