@@ -33,6 +33,8 @@ TARGETS = {
         replace(_GFX1102, name="gfx1103", elf_machine=0x44),
         replace(_GFX1102, name="gfx1150", instruction_set="rdna3.5", elf_machine=0x43),
         replace(_GFX1100, name="gfx1151", instruction_set="rdna3.5", elf_machine=0x4A),
+        replace(_GFX1102, name="gfx1152", instruction_set="rdna3.5", elf_machine=0x55),
+        replace(_GFX1102, name="gfx1153", instruction_set="rdna3.5", elf_machine=0x58),
         _GFX1200,
         replace(_GFX1200, name="gfx1201", elf_machine=0x4E),
     )

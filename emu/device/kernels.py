@@ -5,13 +5,13 @@ from contextlib import suppress
 from functools import partial
 
 from _rdnasim.files import PathLike
-from emu.timing.chips.gpus import GPUS, gpu_for
+from emu.timing.chips.gpus import GpuSource, gpu_for, gpu_named
 from isa import CodeObject, InputError, Kernel, load
 
 KernelSource = Kernel | CodeObject | PathLike | bytes
 
 
-def kernel_of(source: KernelSource, gpu: str | None = None) -> Kernel:
+def kernel_of(source: KernelSource, gpu: GpuSource | None = None) -> Kernel:
     """Raises `InputError` unless the card, if one is named, can run it."""
     if not isinstance(source, Kernel | CodeObject):
         source = load_for(gpu, partial(load, source))
@@ -20,9 +20,10 @@ def kernel_of(source: KernelSource, gpu: str | None = None) -> Kernel:
     return kernel
 
 
-def load_for(gpu: str | None, load: Callable[..., CodeObject]) -> CodeObject:
+def load_for(gpu: GpuSource | None, load: Callable[..., CodeObject]) -> CodeObject:
     """Input that leaves the target open, such as source code or a bundle, gets the card's."""
-    if card := GPUS.get((gpu or "").lower()):
+    if gpu is not None:
+        arch = gpu_named(gpu).arch
         with suppress(InputError):
-            return load(arch=card.arch)
+            return load(arch=arch)
     return load()

@@ -1,18 +1,22 @@
-"""Cards: how many cores they have, and what lies around those. Times are in shader cycles.
+"""The cards, as their data sheets and drivers describe them, and the card that a user means."""
 
-A latency runs from the last VGPR that a vector access sends to the end of a wait for it.
-"""
-
+import os
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from pathlib import Path
 from typing import NamedTuple
 
-from _rdnasim.errors import InputError
-from emu.timing.chips.evidence import Parameter, documented, guessed, measured
+from _rdnasim.errors import InputError, located
+from _rdnasim.files import PathLike
+from emu.timing.chips.card_files import checked_number, read_card_file
+from emu.timing.chips.evidence import Parameter
+from emu.timing.chips.families import NAVI3, NAVI44, NAVI48
 from isa.targets import Target, target_named
 
-KIB, MIB = 1 << 10, 1 << 20
+MIB, GIB = 1 << 20, 1 << 30
+CHANNEL_BITS = 16
 
 
 class Level(IntEnum):
@@ -42,114 +46,109 @@ class Share(NamedTuple):
 class Gpu:
     name: str
     arch: str
-    engines: int
+    engines: int  # of two shader arrays each
     wgps_per_engine: int
     clock_mhz: int  # boost
+    l2_mib: float
+    infinity_cache_mib: float
+    memory_gib: float  # of an integrated GPU, a usual share of the host's
+    memory_bus_bits: int
+    memory_gb_per_second: float  # the pins' rate
+    pci_id: int
+    pci_revision: int
+    product: str  # the name that drivers give
     parameters: Mapping[str, Parameter[int]] = field(repr=False)
+    integrated: bool = False  # its memory is the host's LPDDR5, and not GDDR6
     shares: Mapping[Level, Share] = field(default_factory=dict, repr=False)
+
+    @property
+    def target(self) -> Target:
+        return target_named(self.arch)
 
     @property
     def wgps(self) -> int:
         return self.engines * self.wgps_per_engine
 
+    @property
+    def compute_units(self) -> int:
+        return 2 * self.wgps
 
-_7900XTX = {
-    # Launch
-    "wave_interval": measured(1, "between the starts of an engine's waves"),
-    "group_interval": measured(2, "between the starts of an engine's workgroups, at least"),
-    "cu_interval": measured(6, "between the starts of a CU's workgroups, at least"),
-    # Capacity
-    "scalar_bytes": documented(16 * KIB, "of a WGP's scalar cache"),
-    "l0_bytes": documented(32 * KIB, "of a CU"),
-    "l1_bytes": documented(256 * KIB, "of a shader array"),
-    "l2_bytes": documented(6 * MIB, "of the card"),
-    "infinity_cache_bytes": documented(96 * MIB, "of the card"),
-    # Latency
-    "scalar_hit": measured(21, "from a scalar load's execution to the end of a wait for it"),
-    "scalar_shortcut": documented(55, "how much sooner a scalar miss is back; Chips and Cheese, 128 ns against 150"),
-    "l0_latency": guessed(80, "no captured load hits L0 with the queue empty"),
-    "l1_latency": guessed(135, "between L0's and L2's"),
-    "l2_latency": measured(215, "the quickest captured load, taken to be a hit there"),
-    "infinity_cache_latency": documented(375, "150 ns; Chips and Cheese"),
-    "dram_latency": measured(570, "the median of cold loads"),
-    "store_latency": measured(315, "to a store's acknowledgement"),
-    # Bandwidth
-    "l0_lookups": measured(2, "lines that L0 finds in a cycle, in which it also returns at most one VGPR"),
-    "l1_bytes_per_cycle": guessed(64, "to and from each CU: the captured rate of stores, assumed for loads"),
-    "l2_bytes_per_cycle": guessed(256, "to each shader array"),
-    "l2_store_bytes_per_cycle": measured(128, "from each shader array; on RDNA4, in a kernel that fills 4 MiB"),
-    "infinity_cache_gb_per_second": guessed(2900, "three times DRAM's"),
-    "dram_gb_per_second": documented(960, "the pins' rate"),
-    "dram_efficiency": guessed(93, "per cent of that which refresh and row changes leave"),
-    "line_write": measured(4, "between writes to one line of L2; captured on RDNA4, with all waves on eight lines"),
-    "loads_in_flight": measured(256, "of a CU, at least: a GEMM's 32 waves queue eight each on RDNA4"),
-    "stores_in_flight": guessed(64, "of a CU: about as many are left when a captured stream of stores ends"),
-    "returns_in_order": documented(1, "whether a CU's loads come back in order, across its waves"),
-    # A cold start
-    "code_miss": measured(330, "a miss in the instruction cache"),
-    "first_code_miss": measured(560, "from the launch to the first line of code"),
-    "scalar_delay": measured(700, "what the read of the kernel's arguments adds to a miss; 250 to 880"),
-    "load_delay": measured(0, "likewise for the dispatch's first vector load"),
-    "store_delay": measured(0, "likewise for its first store"),
-    "page_walk": measured(600, "what either adds in a dispatch that covers a page or more; 300 to 1,000"),
-}
-_7900XT = _7900XTX | {
-    "infinity_cache_bytes": documented(80 * MIB, "of the card"),
-    "infinity_cache_gb_per_second": guessed(2400, "three times DRAM's"),
-    "dram_gb_per_second": documented(800, "the pins' rate"),
-}
-_9070 = _7900XTX | {
-    "l1_bytes": guessed(8 * KIB, "no cache, but a buffer that merges a shader array's misses to the same line"),
-    "l2_bytes": documented(8 * MIB, "of the card"),
-    "infinity_cache_bytes": documented(64 * MIB, "of the card; unconfirmed"),
-    "l1_latency": guessed(215, "as L2's"),
-    "l2_latency": guessed(215, "as on RDNA3"),
-    "infinity_cache_latency": measured(420, "the quickest captured load, taken to be a hit there"),
-    "dram_latency": guessed(700, "cold loads take from 615 up, at clocks that the captures do not give"),
-    "store_latency": measured(345, "to a store's acknowledgement"),
-    "l2_bytes_per_cycle": guessed(512, "to each shader array: twice RDNA3's, since L1 no longer filters"),
-    "infinity_cache_gb_per_second": guessed(1920, "three times DRAM's"),
-    "dram_gb_per_second": documented(640, "the pins' rate"),
-    "returns_in_order": documented(0, "waves may pass each other"),
-    "code_miss": measured(520, "a miss in the instruction cache"),
-    "first_code_miss": measured(700, "from the launch to the first line of code"),
-    "scalar_delay": measured(1035, "what the read of the kernel's arguments adds to a miss"),
-    "load_delay": measured(380, "likewise for the dispatch's first vector load"),
-}
-_9060XT = _9070 | {
-    "l2_bytes": guessed(4 * MIB, "half of the 9070's, as its engines are"),
-    "infinity_cache_bytes": guessed(32 * MIB, "likewise"),
-    "infinity_cache_gb_per_second": guessed(960, "likewise"),
-    "dram_gb_per_second": guessed(320, "likewise"),
-    "code_miss": measured(380, "a miss in the instruction cache"),
-    "first_code_miss": measured(900, "from the launch to the first line of code"),
-    "scalar_delay": measured(9400, "7,500 to 10,200 on the captured hosts, which are slow to give the arguments"),
-    "load_delay": measured(0, "likewise for the dispatch's first vector load"),
-    "store_delay": measured(400, "likewise for its first store; 0 to 700"),
-    "page_walk": measured(200, "what either adds in a dispatch that covers a page or more"),
-}
+    @property
+    def channels(self) -> int:
+        return self.memory_bus_bits // CHANNEL_BITS
 
+    @property
+    def memory_bytes(self) -> int:
+        return int(self.memory_gib * GIB)
+
+    def cache_bytes(self, level: Level) -> int:
+        """Of one cache of the level: a WGP's scalar cache, a CU's L0, a shader array's L1, or the card's."""
+        if level < Level.L2:
+            return self.parameters[f"{level.name.lower()}_bytes"].value
+        return int(MIB * {Level.L2: self.l2_mib, Level.INFINITY_CACHE: self.infinity_cache_mib}.get(level, 0))
+
+
+# The first card of each target is its default. The 7900 GRE's 40 WGPs lie unevenly in six engines; here they fill five.
 GPUS = {
     gpu.name: gpu
     for gpu in (
-        Gpu("7900xtx", "gfx1100", 6, 8, 2500, _7900XTX),
-        Gpu("7900xt", "gfx1100", 6, 7, 2400, _7900XT),
-        Gpu("9070xt", "gfx1201", 4, 8, 2970, _9070),
-        Gpu("9070", "gfx1201", 4, 7, 2520, _9070),
-        # The gfx1200 captures show its engines and WGPs. Its clock is taken to be the 9070 XT's.
-        Gpu("9060xt", "gfx1200", 2, 8, 2970, _9060XT),
+        Gpu("7900xtx", "gfx1100", 6, 8, 2500, 6, 96, 24, 384, 960, 0x744C, 0xC8, "AMD Radeon RX 7900 XTX", NAVI3),
+        Gpu("7900xt", "gfx1100", 6, 7, 2400, 6, 80, 20, 320, 800, 0x744C, 0xCC, "AMD Radeon RX 7900 XT", NAVI3),
+        Gpu("7900gre", "gfx1100", 5, 8, 2245, 6, 64, 16, 256, 576, 0x744C, 0xCE, "AMD Radeon RX 7900 GRE", NAVI3),
+        Gpu("w7900", "gfx1100", 6, 8, 2495, 6, 96, 48, 384, 864, 0x7448, 0x00, "AMD Radeon Pro W7900", NAVI3),
+        Gpu("7800xt", "gfx1101", 3, 10, 2430, 4, 64, 16, 256, 624, 0x747E, 0xC8, "AMD Radeon RX 7800 XT", NAVI3),
+        Gpu("7700xt", "gfx1101", 3, 9, 2544, 4, 48, 12, 192, 432, 0x747E, 0xFF, "AMD Radeon RX 7700 XT", NAVI3),
+        Gpu("7600", "gfx1102", 2, 8, 2655, 2, 32, 8, 128, 288, 0x7480, 0xCF, "AMD Radeon RX 7600", NAVI3),
+        Gpu("780m", "gfx1103", 1, 6, 2700, 2, 0, 16, 128, 102.4, 0x15BF, 0xC1, "AMD Radeon 780M", NAVI3, True),
+        Gpu("890m", "gfx1150", 1, 8, 2900, 2, 0, 16, 128, 120, 0x150E, 0xC1, "AMD Radeon 890M", NAVI3, True),
+        Gpu("8060s", "gfx1151", 2, 10, 2900, 2, 32, 96, 256, 256, 0x1586, 0xC1, "AMD Radeon 8060S", NAVI3, True),
+        Gpu("860m", "gfx1152", 1, 4, 3000, 1, 0, 16, 128, 120, 0x1114, 0xC2, "AMD Radeon 860M", NAVI3, True),
+        Gpu("820m", "gfx1153", 1, 1, 2800, 1, 0, 8, 128, 120, 0x1902, 0xC0, "AMD Radeon 820M", NAVI3, True),
+        Gpu("9060xt", "gfx1200", 2, 8, 3130, 4, 32, 16, 128, 320, 0x7590, 0xC0, "AMD Radeon RX 9060 XT", NAVI44),
+        Gpu("9070xt", "gfx1201", 4, 8, 2970, 8, 64, 16, 256, 640, 0x7550, 0xC0, "AMD Radeon RX 9070 XT", NAVI48),
+        Gpu("9070", "gfx1201", 4, 7, 2520, 8, 64, 16, 256, 640, 0x7550, 0xC3, "AMD Radeon RX 9070", NAVI48),
+        Gpu("r9700", "gfx1201", 4, 8, 2920, 8, 64, 32, 256, 640, 0x7551, 0xC0, "AMD Radeon AI PRO R9700", NAVI48),
     )
 }
 
+GpuSource = Gpu | PathLike  # a card's name or a TOML file, either of which may end in @MHZ
 
-def gpu_for(target: Target, name: str | None = None) -> Gpu:
-    """The named card; or else the largest with the target's chip, or failing that of its generation."""
-    fitting = [gpu for gpu in GPUS.values() if target_named(gpu.arch).generation == target.generation]
-    if name is None:
-        return next((gpu for gpu in fitting if gpu.arch == target.name), fitting[0])
+
+def gpu_named(source: GpuSource) -> Gpu:
+    """Such as "9070xt", "9070xt@2600" or "mine.toml"."""
+    if isinstance(source, Gpu):
+        return source
+    text = os.fspath(source)
+    if text.lower().endswith(".toml"):
+        return _described(Path(text))
+    if "@" not in text:
+        return _listed(text)
+    card, _, clock = text.rpartition("@")
+    with located(text):
+        megahertz = checked_number("clock_mhz", int(clock) if re.fullmatch("[0-9]{1,9}", clock) else clock)
+    return replace(gpu_named(card), clock_mhz=int(megahertz))
+
+
+def gpu_for(target: Target, source: GpuSource | None = None) -> Gpu:
+    """The card that is asked for, which must be of the target's generation; or else the target's own."""
+    if source is None:
+        return next(gpu for gpu in GPUS.values() if gpu.arch == target.name)
+    card = gpu_named(source)
+    if card.target.generation != target.generation:
+        names = ", ".join(gpu.name for gpu in GPUS.values() if gpu.target.generation == target.generation)
+        raise InputError(f"the {card.name} cannot run {target.name} code; those that can are {names}")
+    return card
+
+
+def _listed(name: str) -> Gpu:
     if name.lower() not in GPUS:
         raise InputError(f"{name} is not a known GPU; the known ones are {', '.join(GPUS)}")
-    if GPUS[name.lower()] not in fitting:
-        names = ", ".join(gpu.name for gpu in fitting)
-        raise InputError(f"the {name} cannot run {target.name} code; those that can are {names}")
     return GPUS[name.lower()]
+
+
+def _described(path: Path) -> Gpu:
+    fields = read_card_file(path)
+    with located(str(path)):
+        base = _listed(fields.pop("base"))
+    name = fields.pop("name", path.stem)
+    return replace(base, **{"name": name, "product": name} | fields)

@@ -50,19 +50,19 @@ def new_caches(gpu: Gpu, buffer_bytes: int | None) -> Caches:
     cu = np.arange(2 * gpu.wgps)
     engine, wgp = np.divmod(cu // 2, gpu.wgps_per_engine)
     array, card, per_gb = 2 * engine + wgp % 2, 0 * cu, 1000 / gpu.clock_mhz
-    dram = values["dram_gb_per_second"] * values["dram_efficiency"] / 100
+    dram = gpu.memory_gb_per_second * values["dram_efficiency"] / 100
     layout = {  # each CU's cache and port, and the port's bytes a cycle
         Level.SCALAR: (cu // 2, cu // 2, SCALAR_LINE_BYTES),
         Level.L0: (cu, cu, LINE_BYTES),
         Level.L1: (array, cu, values["l1_bytes_per_cycle"]),
         Level.L2: (card, array, values["l2_bytes_per_cycle"]),
-        Level.INFINITY_CACHE: (card, card, values["infinity_cache_gb_per_second"] * per_gb),
+        Level.INFINITY_CACHE: (card, card, values["infinity_cache_gb_per_channel"] * gpu.channels * per_gb),
         Level.DRAM: (card, card, dram * per_gb),
     }
     levels, routes, sets = records(len(Level), _LEVEL), records((len(cu), len(Level)), _ROUTE), 0
     for level, (cache, port, bandwidth) in layout.items():
         row, name, share = levels[level], level.name.lower(), gpu.shares.get(level, Share())
-        size = 0 if level is Level.DRAM else values[f"{name}_bytes"]
+        size = gpu.cache_bytes(level)
         lines = size * share.capacity / (SCALAR_LINE_BYTES if level is Level.SCALAR else LINE_BYTES)
         row.sets, row.ports = max(int(lines) // _WAYS, 1), port.max() + 1
         row.latency = 0 if level is Level.SCALAR else values[f"{name}_latency"]

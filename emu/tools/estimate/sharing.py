@@ -54,7 +54,7 @@ def _on_whole_card(
     A later round finds an earlier one's lines in the Infinity Cache, if all that was read since then fits there too.
     """
     one_round, traffic, tags = resident_groups(dispatch, card), [], None
-    room = card.parameters["infinity_cache_bytes"].value
+    room = card.cache_bytes(Level.INFINITY_CACHE)
     for first in range(0, dispatch.groups, one_round)[: 1 + _LATER_ROUNDS]:
         trial = Trial(problem, card, np.arange(first, min(first + one_round, dispatch.groups)))
         if tags is not None:

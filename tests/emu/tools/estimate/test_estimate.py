@@ -7,7 +7,6 @@ import pytest
 import emu
 import isa
 from benchmarks.cases import KERNELS
-from emu.timing.chips.evidence import guessed
 from emu.timing.chips.gpus import GPUS
 from examples import gemm_ladder
 
@@ -54,10 +53,8 @@ def test_a_sample_gives_the_full_runs_time(name):
 
 def test_a_slice_of_the_card_gets_its_part_of_a_scarce_bandwidth(monkeypatch):
     """Its workgroups share lines with those of other WGPs, so that is three times its proportion."""
-    small = {"l2_bytes": 128 << 10, "infinity_cache_bytes": 256 << 10, "dram_gb_per_second": 30}
-    card = GPUS["7900xtx"]
-    parameters = {**card.parameters, **{name: guessed(value, "") for name, value in small.items()}}
-    monkeypatch.setitem(GPUS, "7900xtx", replace(card, parameters=parameters))
+    small = replace(GPUS["7900xtx"], l2_mib=0.125, infinity_cache_mib=0.25, memory_gb_per_second=30)
+    monkeypatch.setitem(GPUS, "7900xtx", small)
     assert_near_the_run(*gemm("lds_tiled", 384), 1_600_000, tolerance=0.3)
 
 
