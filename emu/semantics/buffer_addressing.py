@@ -25,7 +25,8 @@ class Buffer:
         self.channel_selects, self.format = options.field(0, 12), options.field(12, 6)
         self._interleaved, self._adds_lane = 8 << options.field(21, 2), options.field(23, 1)
         self._check, self._is_bound = options.field(28, 2), ((self.format | self._adds_lane) != 0) | typed
-        self.is_swizzled, has_index = self._swizzle != 0, op.modifier("idxen")
+        has_index = op.modifier("idxen")
+        self.is_swizzled = (self._swizzle != 0) & ((self._adds_lane | has_index) != 0)
         self._index = op.dword("addr") if has_index else op.lane_ids & -self._adds_lane
         offset = op.dword("addr", has_index) if op.modifier("offen") else constant(0, U32).broadcast(op.lanes)
         self._offset = offset + op.record.get("offset")

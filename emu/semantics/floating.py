@@ -94,7 +94,12 @@ def _split(a: Value) -> tuple[Value, Value]:
     return select(is_ordinary, significand, a), select(is_ordinary, power, 0)
 
 
-alu("v_frexp_mant_f{16,32,64}")(lambda a: _split(a)[0])
+@alu("v_frexp_mant_f{16,32,64}", encoded=True)
+def significand(a: Float) -> Float:
+    """A NaN is quieted even without IEEE mode."""
+    return this_op().result(_split(a.number)[0], [a]).quieted
+
+
 alu("v_frexp_exp_i16_f16 v_frexp_exp_i32_f{32,64}")(lambda a: _split(a)[1])
 
 

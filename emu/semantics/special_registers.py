@@ -12,6 +12,8 @@ from isa.instruction import VCC_LO
 MODE, STATUS, STATE_PRIV, GPR_ALLOC, LDS_ALLOC, MEMORY_BASES = 1, 2, 4, 5, 6, 15
 HW_ID1, HW_ID2, CYCLES, CYCLES_HIGH = 23, 24, 29, 30
 _NEVER_SET = {11: (3, 7, HW_ID2), 12: (7, 17, 18, 19, HW_ID2)}  # exception flags, trap control, counts and queue ids
+# Writes to these change no result: the exception flags, and RDNA4's expert scheduling mode.
+_NOT_KEPT = {11: (3,), 12: (18, 26)}
 _INTERRUPT, _DEALLOCATE_VGPRS, _GET_DOORBELL, _GET_REALTIME = 1, 3, 128, 131
 _MODE_BITS = {11: 0x08BFFFFF, 12: 0x098000FF}  # the others are reserved
 _CYCLES_PER_TICK = 25  # the real-time counter runs at 100 MHz
@@ -75,9 +77,10 @@ def _set_mode(op: Op, value: Value, low: int, mask: int) -> None:
 @instruction("s_setreg{,_imm32}_b32")
 def set_register(op: Op) -> None:
     number, low, mask = _field(op.modifier("hwreg"))
-    if number != MODE:
-        raise Unsupported(f"of the hardware registers only MODE can be set, and this is number {number}")
-    _set_mode(op, op.read("src0"), low, mask)
+    if number == MODE:
+        _set_mode(op, op.read("src0"), low, mask)
+    elif number not in _NOT_KEPT[op.form.generation]:
+        raise Unsupported(f"hardware register {number} cannot be set")
 
 
 instruction("s_round_mode")(lambda op: _set_mode(op, op.read("simm16"), 0, 0x0F))

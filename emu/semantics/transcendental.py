@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from emu.codegen.floats import DOUBLE, Float, power_of_two
+from emu.codegen.floats import DOUBLE, HALF, Float, power_of_two
 from emu.codegen.flow import gather, table
 from emu.codegen.mode import DENORMALS, ROUNDING
 from emu.codegen.values import F64, I32, U64, Value, constant, first_of, fma, intrinsic, maximum, minimum, select
 from emu.semantics.floating import scale
-from emu.semantics.registry import alu
+from emu.semantics.registry import alu, this_op
+
+_PAST_HALF = 2.0**17
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -51,9 +53,17 @@ def _cos(x: Value) -> Value:
     return _sine_of_turns(0.25 - abs(x - intrinsic("roundeven", x)).to(F64))
 
 
+def _with_overflowing_poles(function: Callable[[Value], Value], x: Value) -> Value:
+    """To FP16_OVFL, the infinity that a zero gives is an overflow like any other."""
+    result = function(x)
+    if this_op().format("dst") is not HALF:
+        return result
+    return select((x == 0) & (abs(result) == math.inf), intrinsic("copysign", _PAST_HALF, result), result)
+
+
 def _register(function: Callable[[Value], Value], *, without_denormals: str = "", by_mode: str = "") -> None:
     alu(without_denormals, inexact=True, clears=ROUNDING | DENORMALS)(function)
-    alu(by_mode, inexact=True, clears=ROUNDING)(function)
+    alu(by_mode, inexact=True, clears=ROUNDING)(partial(_with_overflowing_poles, function))
 
 
 _register(_exp2, without_denormals="v{,_s}_exp_f32", by_mode="v{,_s}_exp_f16")

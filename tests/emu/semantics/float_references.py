@@ -27,7 +27,7 @@ from tests.emu.semantics.integer_references import limited, packed, pieces
 from tests.emu.semantics.references import define
 
 ALL = "f16 f32 f64"
-ROUNDING, KEEP_SOURCES, KEEP_RESULTS, DENORMALS = 0x0F, 0x50, 0xA0, 0xF0
+ROUNDING, KEEP_SOURCES, KEEP_RESULTS, DENORMALS, IEEE = 0x0F, 0x50, 0xA0, 0xF0, 0x200
 
 
 def everywhere(name, signature, function, **options):
@@ -76,7 +76,8 @@ def unary(function):
 
 for name, way in {"rndne": NEAREST, "ceil": UP, "floor": DOWN, "trunc": TOWARD_ZERO}.items():
     everywhere(name, "T = T", unary(lambda a, way=way: same_sign(a, whole(a.value, way))))
-define("v_frexp_mant_T", "T = T", unary(lambda a: math.frexp(a.float)[0]), ALL)
+significand = unary(lambda a: math.frexp(a.float)[0])
+define("v_frexp_mant_T", "T = T", lambda env, a: significand(env.with_mode(on=IEEE), a), ALL)
 define("v_frexp_exp_i32_T", "i32 = T", lambda a: math.frexp(a.float)[1], ALL)
 define("v_frexp_exp_i16_f16", "i16 = f16", lambda a: math.frexp(a.float)[1])
 for type_, power in (("f16", "i16"), ("f32", "i32"), ("f64", "i32")):
@@ -292,6 +293,8 @@ def approximately(function, specials, error=0):
 
     def reference(env, a):
         place = (1 if a.negative else None) if a.value else (3 - a.negative) if a.finite else 0 if a.negative else 4
+        if place in (2, 3) and math.isinf(specials[place]):
+            return env.round(TWO**2000 * (1 if specials[place] > 0 else -1))
         if a.nan or (place is not None and specials[place] is not None):
             return env.nan(a) or env.round(float(specials[place]))
         with mpmath.workprec(100):

@@ -30,13 +30,14 @@ def bounds_case(arch, name, addressing, select, stride, records, swizzle, extra=
     size, options = int(name.rpartition("_")[2][1:]) // 8, ((RAW_BUFFER & 0x0FFFFFFF) | (select << 28)) ^ extra
     step = stride * (1, 4, 8, 32)[(options >> 18) & 3 if is_rdna4(arch) else 0]
     is_bound, unit, interleaved = options & (ADD_LANE | 0x3F000), min(size, 4), 8 << ((options >> 21) & 3)
+    is_swizzled = swizzle and ("idxen" in addressing or options & ADD_LANE)
 
     def locate(index, offset):
         outside_record = index >= records or offset + unit > step
-        raw = outside_record if swizzle and stride else 8 + offset + unit > records
+        raw = outside_record if is_swizzled and stride else 8 + offset + unit > records
         if not is_bound or (outside_record, index >= records, records == 0, raw)[select]:
             return None
-        if not swizzle:
+        if not is_swizzled:
             return 8 + index * step + offset
         (block, record), (element, byte) = divmod(index, interleaved), divmod(offset, 2 << swizzle)
         return 8 + block * interleaved * step + (element * interleaved + record) * (2 << swizzle) + byte
@@ -88,6 +89,12 @@ def test_other_ways_to_address_in_wave64(arch):
         arch,
         64,
     )
+
+
+@pytest.mark.parametrize("arch", FAMILIES)
+def test_a_sign_extended_base_is_no_swizzle_without_an_index(arch):
+    """RADV makes the descriptor of a shader's constants from its PC, whose top 16 bits are set."""
+    check_bounds([bounds_case(arch, "buffer_load_b128", "offen", 3, 0x3FFF, 44, 3)], arch)
 
 
 @pytest.mark.parametrize("arch", FAMILIES)

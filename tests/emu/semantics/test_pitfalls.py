@@ -32,6 +32,11 @@ ON_BOTH = [
     ("v_cvt_i32_f32 v0, v1", (0xFFC00000, 0, 0), 0),
     ("v_cvt_f16_f32 v0, v1", (0x7F800001, 0, 0), 0xAAAA7E00),
     ("v_max_f32 v0, v1, v2", (0x7FC00000, ONE, 0), ONE),
+    (f"{SATURATING}v_rcp_f16 v0, v1", (0, 0, 0), 0xAAAA7BFF),
+    (f"{SATURATING}v_rsq_f16 v0, v1", (0x8000, 0, 0), 0xAAAAFBFF),
+    (f"{SATURATING}v_log_f16 v0, v1", (0, 0, 0), 0xAAAAFBFF),
+    (f"{SATURATING}v_log_f16 v0, v1", (0x7C00, 0, 0), 0xAAAA7C00),
+    (f"{set_mode(0xF0)}v_frexp_mant_f32 v0, v1", (0xFF80002A, 0, 0), 0xFFC0002A),
 ]
 KNOWN = {
     "gfx1100": [

@@ -225,6 +225,19 @@ def test_messages_that_return(arch):
     check(cases, before, arch)
 
 
+@pytest.mark.parametrize(
+    ("arch", "register"), [("gfx1100", "TRAPSTS"), ("gfx1201", "EXCP_FLAG_USER"), ("gfx1201", "WAVE_SCHED_MODE")]
+)
+def test_exception_flags_and_the_scheduling_mode_can_be_set_and_leave_mode_alone(arch, register):
+    lines = f"""
+        s_getreg_b32 s4, hwreg({MODE})
+        s_setreg_imm32_b32 hwreg(HW_REG_{register}, 0, 2), 2
+        s_getreg_b32 s5, hwreg({MODE})
+    """
+    [(before, after, *_)], _ = of_each_wave(lines, arch)
+    assert before == after != 0
+
+
 def test_reading_mode_is_exact():
     assert of_each_wave(f"s_getreg_b32 s4, hwreg({MODE})", "gfx1100")[1].inexact == ()
 
@@ -233,7 +246,7 @@ def test_reading_mode_is_exact():
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
-        (f"s_setreg_b32 hwreg({STATUS}), s4", "only MODE can be set"),
+        (f"s_setreg_b32 hwreg({STATUS}), s4", "register 2 cannot be set"),
         ("s_getreg_b32 s4, hwreg(20)", "register 20 is not modelled"),
         ("s_sendmsg_rtn_b32 s4, sendmsg(MSG_RTN_GET_TBA)", "only the real time and the doorbell"),
     ],
