@@ -1,10 +1,10 @@
 """What a trace says: SQTT tokens and captures."""
 
-from sqtt.capture import Capture
+from sqtt import display  # noqa: F401 - it tells captures and comparisons how to show themselves
+from sqtt.capture import Capture, find_captures
 from sqtt.comparison import Comparison, compare
 from sqtt.errors import TraceWarning
 from sqtt.exporters import export
-from sqtt.importers import find_captures
 from sqtt.layout import Kind
 from sqtt.tokens import Token, Tokens, decode
 from sqtt.waves import Wave

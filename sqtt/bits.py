@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from _rdnasim.jit import jit
 
 Words = NDArray[np.uint64]
+CURSOR = np.dtype([("position", np.int64), ("cycle", np.int64)])  # in a stream: a bit, and the time there
 
 
 def zeroed_words(bit_count: int) -> Words:

@@ -1,47 +1,33 @@
 """One traced dispatch, from a card or from the model."""
 
-import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from _rdnasim.display import as_html
 from _rdnasim.errors import InputError
 from _rdnasim.files import PathLike
 from isa.kernel import Kernel, Program
-from isa.targets import Target, target_named
 from sqtt import folder
+from sqtt.code import traced_kernel
 from sqtt.errors import warn
-from sqtt.launch import Launch, Triple, find_launches
-from sqtt.layout import ISSUE_KINDS, Place
-from sqtt.manifest import FORMAT, fields_of
+from sqtt.importers import find_stored, open_stored
 from sqtt.scan import NONE, WAVE
-from sqtt.tokens import HEADER_BYTES, Tokens, decode, generation_of
-from sqtt.waves import StreamWaves, Wave, read_waves
+from sqtt.stored import StoredCapture
+from sqtt.tokens import HEADER_BYTES, generation_of
+from sqtt.waves import Piece, StreamWaves, Wave, read_waves
+
+Stored = TypeVar("Stored", bound=StoredCapture)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Capture:
+class Capture(StoredCapture):
     """A kernel's code, its launch, and an SQTT stream for each shader engine."""
-
-    arch: str
-    kernel_name: str
-    code_object: bytes  # empty if it is unknown
-    streams: Mapping[int, bytes]
-    grid: Triple | None  # in workgroups
-    block: Triple
-    wave_size: int
-    load_base: int | None
-    synthetic: bool | None  # from the model, not from a card; None for a bare stream, which does not say
-    abi: str = "hsa"
-    name: str = ""  # its folder's name, or one made up from the file that it came from
-    code_hash: str = ""  # equal for repeats of one kernel; by default taken from `code_object`
-    notes: Mapping[str, Any] = field(default_factory=dict)  # further entries of capture.json
-    sidecars: Mapping[str, bytes] = field(default_factory=dict)  # further files, which no reader may require
 
     @staticmethod
     def open(path: PathLike, *, dispatch: int | str | None = None, arch: str | None = None) -> "Capture":
@@ -50,56 +36,7 @@ class Capture:
         Where there are several dispatches, `dispatch` chooses one by its number from 0 or by its kernel's name, as
         does a path such as `profile.pkl#2`. `arch` names the target where the input does not.
         """
-        from sqtt.importers import open_capture
-
-        return open_capture(Path(path), dispatch, arch)
-
-    @staticmethod
-    def from_folder(path: Path) -> "Capture":
-        manifest, files = folder.read_folder(path)
-        engines = {name: engine for name in files if (engine := folder.engine_of(name)) is not None}
-        if not engines:
-            raise InputError(f"{path}: the capture has no stream (se0.sqtt, se1.sqtt, ...)")
-        return Capture(
-            **fields_of(manifest, path / folder.MANIFEST),
-            name=path.resolve().name,
-            code_object=files.pop(folder.CODE_OBJECT, b""),
-            streams={engines[name]: files.pop(name) for name in sorted(engines, key=engines.__getitem__)},
-            sidecars=files,
-        )
-
-    def save(self, path: PathLike) -> None:
-        """Write the capture folder, whole or not at all. It replaces no capture from hardware but itself."""
-        if bad := [name for name in self.sidecars if not folder.is_sidecar_name(name)]:
-            raise InputError(f"{bad[0]!r} cannot be the name of a capture's sidecar file")
-        manifest = {
-            "format": FORMAT,
-            "synthetic": self.synthetic,
-            "arch": self.arch,
-            "kernel": self.kernel_name,
-            "code": self.code_hash or hashlib.sha256(self.code_object).hexdigest()[:6],
-            "abi": self.abi,
-            "grid": self.grid,
-            "block": self.block,
-            "wave_size": self.wave_size,
-            "load_base": self.load_base,
-        }
-        files = {folder.stream_name(engine): stream for engine, stream in self.streams.items()}
-        files |= {folder.CODE_OBJECT: self.code_object} if self.code_object else {}
-        notes = {key: value for key, value in self.notes.items() if key not in manifest}
-        folder.write_folder(Path(path), manifest | notes, files | dict(self.sidecars))
-
-    @property
-    def target(self) -> Target:
-        return target_named(self.arch)
-
-    @property
-    def label(self) -> str:
-        return self.name or self.kernel_name
-
-    @property
-    def origin(self) -> str:
-        return {True: "synthetic", False: "hardware", None: "unknown origin"}[self.synthetic]
+        return _as(Capture, open_stored(Path(path), dispatch, arch))
 
     @property
     def cycles(self) -> int:
@@ -113,45 +50,28 @@ class Capture:
 
     @cached_property
     def kernel(self) -> Kernel:
-        from sqtt.code import traced_kernel
-
         if not self.code_object:
             raise InputError(f"{self.label}: the capture does not have the kernel's code object")
         return traced_kernel(self.code_object, self.arch, self.kernel_name, self.wave_size, self.label)
 
     @cached_property
-    def launch(self) -> Launch | None:
-        """The dispatch's registers, unless the trace leaves them out."""
-        for engine in sorted(self.streams, key=lambda engine: len(self.streams[engine])):
-            if found := find_launches(self.tokens(engine)):
-                return found[-1].launch
-        return None
-
-    def only(self, engine: int) -> "Capture":
-        """The same dispatch with one shader engine's stream alone, and no sidecars."""
-        if engine not in self.streams:
-            raise InputError(f"{self.label} has no stream of shader engine {engine}, only of {sorted(self.streams)}")
-        return replace(self, streams={engine: self.streams[engine]}, sidecars={})
-
-    def count_issue_tokens(self) -> int:
-        """How much instruction trace there is, found without loading the code."""
-        return sum(int(np.isin(self.tokens(engine).kind, ISSUE_KINDS).sum()) for engine in self.streams)
-
-    def tokens(self, engine: int) -> Tokens:
-        """One shader engine's tokens; none if its stream is not one of this target."""
-        stream = self.only(engine).streams[engine]
-        if generation_of(stream) == self.target.generation:
-            return decode(stream)
-        return replace(decode(b""), generation=self.target.generation, tail=stream)
-
-    def traced(self, engine: int) -> Place:
-        """The SIMD whose instructions that engine's stream shows."""
-        return replace(self, streams={engine: self.streams[engine][:HEADER_BYTES]}).tokens(engine).traced
-
-    @cached_property
     def waves(self) -> list[Wave]:
         """The waves whose instructions were traced, by shader engine and then by start."""
-        return [wave for stream in self._read.values() for wave in stream.traced]
+        return [wave for stream in self._read.values() for wave in stream.traced()]
+
+    def follow(self) -> Iterator[Piece]:
+        """What `waves` holds, but a piece of a stream at a time, so that a trace of any length fits in memory."""
+        first_wave = 0
+        for stream in self._read.values():
+            yield from stream.follow(first_wave)
+            first_wave += len(stream.closes)
+
+    @cached_property
+    def traced_table(self) -> NDArray[Any]:
+        """The rows of `wave_table` that `waves` stand for. A wave that the trace cuts off ends at its last issue."""
+        table = self.wave_table[self.wave_table["count"] > 0]
+        table["end"] = np.concatenate([table["end"][:0], *(stream.closes["cycle"] for stream in self._read.values())])
+        return table
 
     @cached_property
     def wave_table(self) -> NDArray[Any]:
@@ -187,7 +107,11 @@ class Capture:
         program, base = self.program, self.load_base or 0
         if program and self.load_base is None and self.launch:
             base = self.launch.address - self.kernel.entry_address
-        read = {engine: read_waves(engine, self.tokens(engine), program, base) for engine in sorted(self.streams)}
+        stored = _as(StoredCapture, self)  # the waves hold on to their source, and must not keep this capture alive
+        read = {
+            engine: read_waves(engine, partial(stored.token_pieces, engine), program, base)
+            for engine in sorted(self.streams)
+        }
         for problem in self._problems_of(read):
             warn(f"{self.label}: {problem}")
         return read
@@ -197,9 +121,9 @@ class Capture:
         for engine, stream in read.items():
             data = self.streams[engine]
             foreign = len(data) >= HEADER_BYTES and generation_of(data) != self.target.generation
-            for problem in [f"it does not start with a header of {self.arch}"] if foreign else stream.problems:
+            for problem in [f"it does not start with a header of {self.arch}"] if foreign else stream.problems():
                 problems.append(f"{folder.stream_name(engine)}: {problem}")
-        if not any(stream.traced for stream in read.values()):
+        if not any(len(stream.closes) for stream in read.values()):
             started = sum(len(stream.table) for stream in read.values())
             why = f"none of its {started:,} waves issued on a traced SIMD" if started else "no wave starts in it"
             problems.append(f"the trace shows no instructions: {why}")
@@ -209,6 +133,17 @@ class Capture:
         return f"<{self.origin} capture of {self.kernel_name} on {self.arch}, {len(self.streams)} streams>"
 
     def _repr_html_(self) -> str:
-        from sqtt.display import capture_html
+        return as_html(self)
 
-        return capture_html(self)
+
+def find_captures(path: PathLike, *, arch: str | None = None) -> list[Capture]:
+    """Every dispatch in a file or a capture folder, or anywhere under another folder, in order of path and time.
+
+    Under a folder, what cannot be used (a trace of another GPU family, say) is passed over with a `TraceWarning`.
+    A path that ends in `#N` or `#KERNEL` gives only those dispatches. `arch` names the target where the input does not.
+    """
+    return [_as(Capture, stored) for stored in find_stored(Path(path), arch)]
+
+
+def _as(kind: type[Stored], stored: StoredCapture) -> Stored:
+    return kind(**{field.name: getattr(stored, field.name) for field in fields(stored)})

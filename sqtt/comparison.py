@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from _rdnasim.display import as_text
 from _rdnasim.errors import InputError
 from isa.kernel import Program
 from sqtt.capture import Capture
@@ -64,9 +65,7 @@ class Comparison:
         return asdict(self)
 
     def __str__(self) -> str:
-        from sqtt.display import comparison_text
-
-        return comparison_text(self)
+        return as_text(self)
 
 
 def paired_waves(first: Capture, second: Capture) -> list[tuple[Wave, Wave | None]]:

@@ -1,5 +1,6 @@
 """Captures and comparisons, for people to read."""
 
+from _rdnasim.display import as_html, as_text
 from _rdnasim.tables import dimensions, html_table, text_table
 from sqtt.capture import Capture
 from sqtt.comparison import Comparison
@@ -7,19 +8,21 @@ from sqtt.comparison import Comparison
 _OPCODES_SHOWN = 10
 
 
+@as_html.register
 def capture_html(capture: Capture) -> str:
     rows = [
         ("kernel", capture.kernel_name),
         ("source", f"{capture.origin}, {capture.arch}"),
         ("launch", f"{dimensions(capture.grid)} workgroups of {dimensions(capture.block)}, wave{capture.wave_size}"),
         ("cycles", capture.cycles),
-        ("waves", f"{len(capture.wave_table):,}, of which {len(capture.waves):,} traced"),
-        ("issues", sum(len(wave.issues) for wave in capture.waves)),
+        ("waves", f"{len(capture.wave_table):,}, of which {len(capture.traced_table):,} traced"),
+        ("issues", int(capture.traced_table["count"].sum())),
         *(("warning", problem) for problem in capture.problems),
     ]
     return html_table((), rows, "<<")
 
 
+@as_text.register
 def comparison_text(comparison: Comparison) -> str:
     rows = [
         ("traced waves", "{:,} and {:,}".format(*comparison.waves), ""),

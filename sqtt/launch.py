@@ -1,12 +1,12 @@
 """A dispatch as its register tokens show it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from sqtt.layout import Kind, Layout
-from sqtt.tokens import Tokens
+from sqtt.tokens import Tokens, decode_pieces, generation_of, select
 
 Triple = tuple[int, int, int]
 
@@ -87,6 +87,14 @@ def find_launches(tokens: Tokens) -> list[Announcement]:
             found.append(Announcement(launch, index, pipe))
             user_data[pipe].clear()
     return found
+
+
+def last_launch(streams: Iterable[bytes]) -> Launch | None:
+    """Every shader engine announces every dispatch, so the shortest stream that shows one will do."""
+    for stream in sorted(filter(generation_of, streams), key=len):
+        if found := find_launches(select(decode_pieces(stream), Kind.REG, Kind.REG_INIT)):
+            return found[-1].launch
+    return None
 
 
 def _launch(registers: dict[int, int], user_data: list[int], initiator: int, cycle: int) -> Launch:

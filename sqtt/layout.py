@@ -46,6 +46,7 @@ class Kind(IntEnum):
 
 
 ISSUE_KINDS = (Kind.INST, Kind.VALUINST, Kind.IMMEDIATE, Kind.IMM_ONE)
+START_KINDS = (Kind.WAVE_START, Kind.WAVE_START_EXT)
 
 
 class Place(NamedTuple):
@@ -73,6 +74,7 @@ class TokenFormat:
     prefix: str  # the low bits that name the type, highest first
     size: int  # in bits
     fields: Mapping[str, Field]
+    extensible: bool = False  # if the bit after it is set, that byte is part of it
 
     def pack(self, **values: int) -> int:
         bits = int(self.prefix, 2)
@@ -136,7 +138,7 @@ _GFX12 = _GFX11 | {
     Kind.WAVE_END: _WAVE_END.but(wgp=(14, 11)),
     Kind.WAVE_ALLOC: _GFX11[Kind.WAVE_ALLOC].but(24),
     Kind.WAVE_START: _WAVE_START_12,
-    Kind.WAVE_START_EXT: TokenFormat("11100", 40, _WAVE_START_12.fields),
+    Kind.WAVE_START_EXT: TokenFormat("11100", 40, _WAVE_START_12.fields, extensible=True),
     Kind.TIMESTAMP: _token("0000001", 64, realtime=7, lost=8, delta=(63, 12)),
 }
 # fmt: on
@@ -144,8 +146,10 @@ _GFX12 = _GFX11 | {
 # Where a field stands in a token's low 64 bits. The mask is 0 where the token has no such field.
 SPAN = np.dtype([("low", np.uint64), ("mask", np.uint64)], align=True)
 # How to read or write the framing of one kind of token. `length` is 0 for a first byte that names no token.
+# `keep` masks the token's bits, `realtime` the one that voids its delta, and `extension` the one that adds a byte.
 FRAME = np.dtype(
-    [("kind", np.int64), ("length", np.int64), ("keep", np.uint64), ("delta", SPAN), ("realtime", np.uint64)],
+    [("kind", np.int64), ("length", np.int64), ("delta", SPAN)]
+    + [(name, np.uint64) for name in ("keep", "realtime", "extension")],
     align=True,
 )
 
@@ -175,6 +179,7 @@ class Layout:
         for kind, token in self.formats.items():
             table["kind"][kind], table["length"][kind] = kind, token.size
             table["keep"][kind] = (1 << min(token.size, 64)) - 1
+            table["extension"][kind] = token.extensible << token.size
         return table
 
     @cached_property

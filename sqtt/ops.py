@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sqtt.layout import Kind
 
-BRANCH_TAKEN, BRANCH_NOT_TAKEN, JUMP = 3, 4, 5
+BRANCH_TAKEN, BRANCH_NOT_TAKEN, JUMP, TRAP, TRAP_RETURN = 3, 4, 5, 6, 117
 OTHER_SIMD = "other SIMD"
 OTHER_SIMD_LDS = (*range(80, 85), 119, 120)
 
@@ -36,7 +36,7 @@ _GFX11 = {
     BRANCH_TAKEN: InstOp("branch_taken", "branch"),
     BRANCH_NOT_TAKEN: InstOp("branch_not_taken", "branch"),
     JUMP: InstOp("jump", "branch"),
-    6: InstOp("trap", "branch"),
+    TRAP: InstOp("trap", "branch"),
     7: InstOp("salu_no_exec", "SALU"),
     8: InstOp("halt", "message"),
     9: InstOp("message", "message"),
@@ -65,7 +65,7 @@ _GFX11 = {
     111: InstOp("lds_parameter_load", "LDS"),
     114: InstOp("salu_writes_exec", "SALU"),
     **_series(115, "valu_writes_exec", "VALU", (1, 2)),
-    117: InstOp("return_from_exception", "branch"),
+    TRAP_RETURN: InstOp("return_from_exception", "branch"),
     118: InstOp("lds_bvh", "LDS"),
     **_neighbour(119, "lds", "LDS", (6,)),
 }

@@ -1,25 +1,33 @@
 """A program, reduced to what following a wave through it takes."""
 
 from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from isa.classes import VECTOR_ALUS, TokenKind, class_of, token_of
 from isa.instruction import Instruction
 from isa.kernel import Program
 from sqtt.layout import Kind
-from sqtt.scan import (
-    ACCEPTS_BRANCH,
-    ACCEPTS_END,
-    ACCEPTS_IMMEDIATE,
-    ACCEPTS_INST,
-    ACCEPTS_VALUINST,
-    NONE,
-    WAYPOINT,
-    Route,
-)
+
+NONE = -1
+
+# An instruction, as far as following a wave goes. `accepts` is a set of the bits below; a hint has none.
+WAYPOINT = np.dtype([("address", np.int64), ("next", np.int32), ("target", np.int32), ("accepts", np.int64)])
+ACCEPTS_BRANCH, ACCEPTS_INST, ACCEPTS_VALUINST, ACCEPTS_IMMEDIATE = 1, 2, 4, 8
+ACCEPTS_END, ACCEPTS_NEW_PC, ACCEPTS_TRAP = 16, 32, 64
 
 _KIND_OF = {TokenKind.IMMEDIATE: Kind.IMMEDIATE, TokenKind.VALUINST: Kind.VALUINST, TokenKind.INST: Kind.INST}
+
+
+class Route(NamedTuple):
+    waypoints: NDArray[Any]
+    entry: int
+    load_base: int
+
+
+NO_ROUTE = Route(np.zeros(0, WAYPOINT), NONE, 0)
 
 
 def route_of(program: Program, load_base: int, excluded: Collection[Kind], shows_barrier_waits: bool) -> Route:
@@ -48,5 +56,7 @@ def _accepts(instruction: Instruction, excluded: Collection[Kind], shows_barrier
     if family.name == "branch":
         return ACCEPTS_BRANCH
     if family.name == "jump":
-        return ACCEPTS_BRANCH | ACCEPTS_INST
+        return ACCEPTS_BRANCH | ACCEPTS_INST | ACCEPTS_NEW_PC
+    if family.name == "trap":
+        return ACCEPTS_TRAP | ACCEPTS_INST | ACCEPTS_IMMEDIATE
     return ACCEPTS_INST | ACCEPTS_IMMEDIATE | (ACCEPTS_VALUINST if family.unit in VECTOR_ALUS else 0)

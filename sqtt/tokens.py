@@ -1,6 +1,6 @@
 """A stream of bytes to arrays of tokens, and back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from _rdnasim.errors import InputError
 from _rdnasim.jit import entry
-from sqtt.bits import Words, extract, peek, put, zeroed_words
+from sqtt.bits import CURSOR, Words, extract, peek, put, zeroed_words
 from sqtt.layout import GENERATION_OF_VERSION, TIME_BIAS, Kind, Layout, Place, layout_of
 
 MAX_TOKENS = 250_000_000
 MAX_CYCLE = (1 << 48) - 1  # a day; a damaged stream's time stops here
 HEADER_BYTES = 8
-_SHORT_STREAM = 8 << 20
+PIECE_BYTES = 1 << 18
+_LONGEST_TOKEN_BYTES = 9
 _TIME = int(Kind.TIME)
 
 
@@ -84,7 +85,8 @@ class Tokens:
     def encode(self) -> bytes:
         """The stream that decodes to these tokens' bits, tail included."""
         frames = self.layout.frames
-        words = zeroed_words(int(np.bincount(self.kind, minlength=len(Kind)) @ frames["length"]))
+        longest = frames["length"] + 8 * (frames["extension"] != 0)
+        words = zeroed_words(int(np.bincount(self.kind, minlength=len(Kind)) @ longest))
         end = _pack(frames, self.kind, self.bits, self.top_bits, words)
         return words.view(np.uint8)[: end // 8 if self.tail else -(-end // 8)].tobytes() + self.tail
 
@@ -116,67 +118,78 @@ def decode(stream: bytes, *, time_bias: int = TIME_BIAS) -> Tokens:
 
     `time_bias=8` gives the cycles that tinygrad's decoder showed before it was corrected.
     """
+    if 2 * len(stream) > MAX_TOKENS and sum(map(len, decode_pieces(stream))) > MAX_TOKENS:
+        raise InputError(f"a stream of {len(stream):,} bytes has more tokens than the limit of {MAX_TOKENS:,}")
+    return next(decode_pieces(stream, time_bias=time_bias, piece_bytes=len(stream)))
+
+
+def decode_pieces(stream: bytes, *, time_bias: int = TIME_BIAS, piece_bytes: int | None = None) -> Iterator[Tokens]:
+    """The same tokens, a piece at a time and at least one. The last piece has the tail."""
     generation = generation_of(stream)
     if generation is None and len(stream) >= HEADER_BYTES:
         raise InputError(f"not an SQTT stream of gfx11 or gfx12: it starts with {stream[:HEADER_BYTES].hex(' ')}")
-    frames = layout_of(generation or 11).frames_by_first_byte
-    size = 8 * len(stream) if generation else 0
-    words = zeroed_words(8 * len(stream))
-    words.view(np.uint8)[: len(stream)] = np.frombuffer(stream, np.uint8)
-    # Memory that is never touched costs nothing, so a short stream gets room for all NOPs and is read only once.
-    room = size // 4 if len(stream) <= _SHORT_STREAM else _count(np.ascontiguousarray(frames["length"]), words, size)
-    if room > MAX_TOKENS:
-        raise InputError(f"a stream of {len(stream):,} bytes has more tokens than the limit of {MAX_TOKENS:,}")
-    columns = np.empty(room, np.uint8), np.empty(room, np.int64), np.empty(room, np.uint64), np.zeros(room, np.uint8)
-    cursor = np.array([size])
-    count = _unpack(frames, words, cursor, time_bias, *columns)
-    for column in columns:
-        column.resize(count, refcheck=False)
-    tokens, end = Tokens(generation or 11, *columns), int(cursor[0])
-    following = int.from_bytes(stream[end // 8 : end // 8 + 2], "little") >> end % 8 & 255
-    return replace(
-        tokens, tail=bytes(stream[end // 8 :]), unreadable=end + 8 <= size and not frames["length"][following]
-    )
-
-
-@entry
-def _count(sizes: NDArray[np.int64], words: Words, end: int) -> int:
-    count = position = 0
+    frames, cursor, start = layout_of(generation or 11).frames_by_first_byte, np.zeros(1, CURSOR), 0
     while True:
-        size = sizes[peek(words, position) & np.uint64(255)]
-        position += size
-        if size == 0 or position > end or count > MAX_TOKENS:
-            return count
-        count += 1
+        data = np.frombuffer(stream, np.uint8)[start : start + (piece_bytes or PIECE_BYTES) + _LONGEST_TOKEN_BYTES]
+        is_last = start + len(data) == len(stream)
+        words = zeroed_words(8 * len(data))
+        words.view(np.uint8)[: len(data)] = data
+        # Memory that is never touched costs nothing, so there is room for all NOPs.
+        room = min(2 * len(data), MAX_TOKENS + 1) if generation else 0
+        columns = np.empty(room, "u1"), np.empty(room, "i8"), np.empty(room, "u8"), np.zeros(room, "u1")
+        stop = 8 * (len(data) if is_last else len(data) - _LONGEST_TOKEN_BYTES)
+        count = _unpack(frames, words, cursor, stop, 8 * len(data), time_bias, *columns)
+        for column in columns:
+            column.resize(count, refcheck=False)
+        tokens, end = Tokens(generation or 11, *columns), int(cursor["position"][0])
+        start, cursor["position"] = start + end // 8, end % 8
+        if is_last or end < stop:
+            following = int.from_bytes(stream[start : start + 2], "little") >> end % 8 & 255
+            unreadable = bool(generation) and end + 8 <= 8 * len(data) and not frames["length"][following]
+            yield replace(tokens, tail=bytes(stream[start:]), unreadable=unreadable)
+            return
+        yield tokens
+
+
+def select(pieces: Iterable[Tokens], *kinds: Kind) -> Tokens:
+    """The tokens of these kinds in a stream's pieces."""
+    chosen = [piece.of(*kinds) for piece in pieces]
+    columns = zip(*((each.kind, each.cycle, each.bits, each.top_bits) for each in chosen), strict=True)
+    return Tokens(chosen[0].generation, *map(np.concatenate, columns))  # type: ignore[arg-type]
 
 
 @entry
 def _unpack(
     frames: NDArray[Any],
     words: Words,
-    cursor: NDArray[np.int64],
+    cursors: NDArray[Any],
+    stop: int,
+    end: int,
     time_bias: int,
     kinds: NDArray[np.uint8],
     cycles: NDArray[np.int64],
     bits: Words,
     top_bits: NDArray[np.uint8],
 ) -> int:
-    """How many tokens there are. `cursor` holds the stream's length in bits, and then the end of the last token."""
-    position = cycle = index = 0
-    end = cursor[0]
-    while index < len(kinds):
+    """Read the tokens that start before bit `stop` and end by bit `end`, and say how many there are."""
+    cursor = cursors[0]
+    position, cycle, index = cursor.position, cursor.cycle, 0
+    while position < stop and index < len(kinds):
         window = peek(words, position)
         frame = frames[window & np.uint64(255)]
-        if frame.length == 0 or position + frame.length > end:
+        length, keep = frame.length, frame.keep
+        if window & frame.extension:
+            length, keep = length + 8, keep << np.uint64(8) | np.uint64(255)
+        if length == 0 or position + length > end:
             break
         if not window & frame.realtime:
             cycle = min(cycle + extract(window, frame.delta) + time_bias * (frame.kind == _TIME), MAX_CYCLE)
-        kinds[index], cycles[index], bits[index] = frame.kind, cycle, window & frame.keep
-        if frame.length > 64:
+        kinds[index], cycles[index], bits[index] = frame.kind, cycle, window & keep
+        if length > 64:
             top_bits[index] = peek(words, position + 64) & np.uint64(255)
-        position += frame.length
+        position += length
         index += 1
-    cursor[0] = position
+    cursor.position, cursor.cycle = position, cycle
     return index
 
 
@@ -189,5 +202,6 @@ def _pack(
         put(words, position, bits[index])
         if top_bits[index]:
             put(words, position + 64, np.uint64(top_bits[index]))
-        position += frames[kinds[index]].length
+        frame = frames[kinds[index]]
+        position += frame.length + (8 if bits[index] & frame.extension else 0)
     return position

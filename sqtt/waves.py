@@ -1,21 +1,24 @@
 """The waves of one stream, and what is wrong with it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from isa.kernel import Program
 from sqtt.layout import Kind, Place
-from sqtt.route import route_of
-from sqtt.scan import NO_ROUTE, NONE, scan
+from sqtt.route import NO_ROUTE, NONE, Route, route_of
+from sqtt.scan import ISSUE, Scan
+from sqtt.survey import Survey, survey_of
 from sqtt.tokens import Tokens
 
 # What the hardware can be told to leave out although it moves a wave on, likeliest first.
 _IMMEDIATES, _VALU = (Kind.IMMEDIATE, Kind.IMM_ONE), (Kind.VALUINST,)
 _EXCLUSIONS = (_IMMEDIATES, _VALU, _IMMEDIATES + _VALU)
+
+Pieces = Callable[[], Iterator[Tokens]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,7 @@ class Wave:
     end: int | None  # None if the trace stops first
     issues: NDArray[Any]
     closing: range  # the instructions after the last issue, up to `s_endpgm`; empty unless the whole path is known
+    misfit: int | None = None  # the instruction that a token contradicted, so that the rest of its path is unknown
 
     @property
     def last_cycle(self) -> int:
@@ -50,11 +54,26 @@ class Wave:
         return f"<wave of SE {self.engine}, slot {self.slot}: {len(self.issues):,} issues, {self.start} to {self.end}>"
 
 
+class Piece(NamedTuple):
+    """A stretch of one stream."""
+
+    engine: int
+    tokens: Tokens
+    moves: NDArray[Any]  # MOVE records in time order. `wave` counts the traced waves, as `Capture.waves` does
+
+
 @dataclass(frozen=True)
 class StreamWaves:
+    """A stream's waves without their issues, which are found again whenever they are wanted."""
+
+    engine: int
+    pieces: Pieces
+    survey: Survey
+    route: Route
     table: NDArray[Any]  # WAVE records, the untraced waves too
-    traced: list[Wave]
-    problems: list[str]
+    closes: NDArray[Any]  # the closing MOVE of each traced wave
+    misfits: NDArray[Any]  # the MOVE records that contradict the code
+    orphans: int
 
     @property
     def first_cycle(self) -> int:
@@ -62,63 +81,83 @@ class StreamWaves:
 
     @property
     def last_cycle(self) -> int:
-        ends = (int(self.table[name].max(initial=0)) for name in ("start", "end"))
-        return max([*ends, *(wave.last_cycle for wave in self.traced)])
+        return max(int(each.max(initial=0)) for each in (self.table["start"], self.table["end"], self.closes["cycle"]))
 
+    def follow(self, first_wave: int = 0) -> Iterator[Piece]:
+        rows = self.closes["wave"].copy()
+        for tokens, moves in Scan(self.survey, self.route).follow(self.pieces()) if len(rows) else ():
+            moves["wave"] = first_wave + np.searchsorted(rows, moves["wave"])
+            yield Piece(self.engine, tokens, moves)
 
-def read_waves(engine: int, tokens: Tokens, program: Program | None, load_base: int) -> StreamWaves:
-    """Follow each traced wave through `program`, if there is one."""
-
-    shows_barrier_waits = len(tokens) > 0 and tokens[0].fields.get("exclude_barrier_wait") == 0
-
-    def attempt(excluded: Collection[Kind]) -> Any:
-        route = route_of(program, load_base, excluded, shows_barrier_waits) if program else NO_ROUTE
-        return route, *scan(tokens, route)
-
-    route, table, issues, orphans = attempt(())
-    for excluded in _EXCLUSIONS if (table["astray_at"] != NONE).any() else ():
-        if not len(tokens.of(*excluded)) and ((retry := attempt(excluded))[1]["astray_at"] == NONE).all():
-            route, table, issues, orphans = retry
-            break
-    table["engine"] = engine
-    traced = []
-    for row in table[table["count"] > 0]:
-        first = last = int(row["next"])
-        whole = first != NONE and row["end"] != NONE
-        while whole and route.waypoints["accepts"][last] == 0:
-            last += 1
-        traced.append(
+    def traced(self) -> list[Wave]:
+        """With all their issues."""
+        bounds = np.append(0, np.cumsum(self.closes["number"] + 1))
+        issues = np.zeros(bounds[-1], ISSUE)
+        for _, _, moves in self.follow():
+            places = bounds[moves["wave"]] + moves["number"]
+            for name in ISSUE.names or ():
+                issues[name][places] = moves[name]
+        misfits = dict(self.misfits[["wave", "misfit"]].tolist())
+        lives = self.table[self.closes["wave"]][["slot", "start", "end"]].tolist()
+        closes = self.closes[["wave", "instruction", "hints"]].tolist()
+        return [
             Wave(
-                engine,
-                Place(*(int(row[name]) for name in Place._fields)),
-                int(row["slot"]),
-                int(row["start"]),
-                None if row["end"] == NONE else int(row["end"]),
-                issues[row["first"] : row["first"] + row["count"]],
-                range(first, last + 1) if whole else range(0),
+                self.engine,
+                self.survey.traced,
+                slot,
+                start,
+                None if end == NONE else end,
+                issues[first : stop - 1],
+                range(0) if last == NONE else range(last - hints, last + 1),
+                misfits.get(row),
             )
-        )
-    return StreamWaves(table, traced, list(_problems(tokens, table, orphans, route.waypoints["address"])))
+            for (slot, start, end), (row, last, hints), first, stop in zip(
+                lives, closes, bounds, bounds[1:], strict=False
+            )
+        ]
+
+    def problems(self) -> Iterator[str]:
+        survey = self.survey
+        if not survey.counts.any():
+            yield "it is cut short inside its header" if survey.tail_bytes else "it is empty"
+        if survey.unreadable:
+            unread = f"its last {survey.tail_bytes:,} bytes are unread"
+            yield f"no known token follows cycle {survey.last_cycle:,}, so {unread}"
+        if survey.lost_at is not None:
+            yield (
+                f"the hardware lost packets, first at cycle {survey.lost_at:,}; "
+                "the later instructions of the waves then running are unknown"
+            )
+        if unfinished := np.count_nonzero(self.table["end"] == NONE):
+            cause = "it is cut short, as when the trace buffer fills: " if survey.lost_at is None else ""
+            yield f"{cause}{unfinished:,} of its {len(self.table):,} waves have no end"
+        if self.orphans:
+            yield f"{self.orphans:,} issue tokens are left out, because it does not show their wave's start"
+        if len(self.misfits):
+            address = self.route.waypoints["address"][self.misfits["misfit"][0]]
+            yield (
+                f"the tokens of {len(self.misfits):,} waves do not fit the code, first at {address:#x}; "
+                "is it the kernel that was traced?"
+            )
 
 
-def _problems(tokens: Tokens, table: NDArray[Any], orphans: int, addresses: NDArray[np.int64]) -> Iterator[str]:
-    if len(tokens) == 0:
-        yield "it is empty" if not tokens.tail else "it is cut short inside its header"
-    if tokens.unreadable:
-        yield f"no known token follows cycle {tokens.cycle[-1]:,}, so its last {len(tokens.tail):,} bytes are unread"
-    stamps = tokens.of(Kind.TIMESTAMP)
-    if len(lost := stamps.cycle[stamps.field("lost") == 1]):
-        yield (
-            f"the hardware lost packets, first at cycle {lost[0]:,}; "
-            "the later instructions of the waves then running are unknown"
+def read_waves(engine: int, pieces: Pieces, program: Program | None, load_base: int) -> StreamWaves:
+    """Follow each traced wave through `program`, if there is one."""
+    survey = survey_of(pieces())
+
+    def attempt(excluded: Collection[Kind]) -> StreamWaves:
+        route = route_of(program, load_base, excluded, survey.shows_barrier_waits) if program else NO_ROUTE
+        scan = Scan(survey, route)
+        notable = np.concatenate(
+            [moves[(moves["kind"] == Kind.WAVE_END) | (moves["misfit"] != NONE)] for _, moves in scan.follow(pieces())]
         )
-    if unfinished := np.count_nonzero(table["end"] == NONE):
-        cause = "" if len(lost) else "it is cut short, as when the trace buffer fills: "
-        yield f"{cause}{unfinished:,} of its {len(table):,} waves have no end"
-    if orphans:
-        yield f"{orphans:,} issue tokens are left out, because it does not show their wave's start"
-    if len(astray := table["astray_at"][table["astray_at"] != NONE]):
-        yield (
-            f"the tokens of {len(astray):,} waves do not fit the code, first at {addresses[astray[0]]:#x}; "
-            "is it the kernel that was traced?"
-        )
+        scan.waves["engine"] = engine
+        closes, misfits = notable[notable["kind"] == Kind.WAVE_END], notable[notable["misfit"] != NONE]
+        if (scan.waves["end"] == NONE).any():  # the last token before a cut may be half written, and filled with zeros
+            misfits = misfits[misfits["cycle"] < survey.last_cycle]
+        closes = closes[np.argsort(closes["wave"])]
+        return StreamWaves(engine, pieces, survey, route, scan.waves, closes, misfits, scan.orphans)
+
+    plain = attempt(())
+    retries = (attempt(kinds) for kinds in _EXCLUSIONS if len(plain.misfits) and not survey.counts[list(kinds)].any())
+    return next((retry for retry in retries if not len(retry.misfits)), plain)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from _rdnasim.errors import InputError
 from _rdnasim.jit import entry, jit
-from sqtt.bits import Words, deposit, put
+from sqtt.bits import CURSOR, Words, deposit, put
 from sqtt.launch import Launch
 from sqtt.layout import GENERATION_OF_VERSION, SPAN, TIME_BIAS, WAVE32_COUNT_BASE, Kind, Layout, Place, layout_of
 from sqtt.tokens import MAX_CYCLE, Tokens
@@ -29,7 +29,6 @@ _RECIPE = np.dtype(
     + [(name, SPAN) for name in ("delta", "value", *_PLAIN_FIELDS)],
     align=True,
 )
-_CURSOR = np.dtype([("position", np.int64), ("cycle", np.int64)])
 
 # The header's other bits, as an RX 7900 XTX and an RX 9070 XT write them.
 _HEADER_REST = {11: 0x6890_0000, 12: 0x0913_1008_6870_0000}
@@ -56,7 +55,7 @@ class TraceWriter:
         layout = layout_of(generation)
         self._chunks: dict[int, list[bytes]] = {engine: [] for engine in engines}
         self._recipes = _recipes(layout, launch.wave_size if launch else 32)
-        self._cursors = np.zeros(max(self._chunks) + 1, _CURSOR)
+        self._cursors = np.zeros(max(self._chunks) + 1, CURSOR)
         self._words = np.zeros((len(self._cursors), _BUFFER_WORDS), np.uint64)
         self._held = np.zeros(0, EVENT)
         version = next(version for version, known in GENERATION_OF_VERSION.items() if known == generation)
@@ -121,7 +120,7 @@ class TraceWriter:
 
 def retimed(tokens: Tokens) -> bytes:
     """A stream of these tokens at their cycles, with new time tokens in place of the ones that were left out."""
-    recipes, cursor = _recipes(tokens.layout, 32), np.zeros(1, _CURSOR)
+    recipes, cursor = _recipes(tokens.layout, 32), np.zeros(1, CURSOR)
     long_gaps = int(tokens.cycle.max(initial=0)) // int(recipes["delta"]["mask"][Kind.TIMESTAMP])
     words = np.zeros(3 * len(tokens) + long_gaps + 8, np.uint64)
     _encode_tokens(recipes, tokens.kind, tokens.cycle, tokens.bits, cursor, words)
@@ -131,6 +130,7 @@ def retimed(tokens: Tokens) -> bytes:
 def _recipes(layout: Layout, wave_size: int) -> NDArray[Any]:
     recipes = np.zeros(len(Kind), _RECIPE)
     recipes["length"], recipes["value"] = layout.frames["length"], layout.spans(*_VALUE_FIELDS)
+    recipes["length"] += 8 * (layout.frames["extension"] != 0)  # an unused extension reads as two NOPs
     for name in ("delta", *_PLAIN_FIELDS):
         recipes[name] = layout.spans(name)
     for kind, token in layout.formats.items():

@@ -7,25 +7,20 @@ from functools import partial
 from pathlib import Path
 
 from _rdnasim.errors import InputError
-from _rdnasim.files import PathLike, read_file
+from _rdnasim.files import read_file
 from isa.objects.elf import is_elf
 from sqtt import folder
-from sqtt.capture import Capture
 from sqtt.errors import ForeignCapture, warn
 from sqtt.manifest import known_arch
+from sqtt.stored import StoredCapture
 
 _SUFFIXES = (".pkl", ".rgp", ".att")
 _PICKLE_MAGIC = b"\x80"
 _NAMES_SHOWN = 8
 
 
-def find_captures(path: PathLike, *, arch: str | None = None) -> list[Capture]:
-    """Every dispatch in a file or a capture folder, or anywhere under another folder, in order of path and time.
-
-    Under a folder, what cannot be used (a trace of another GPU family, say) is passed over with a `TraceWarning`.
-    A path that ends in `#N` or `#KERNEL` gives only those dispatches. `arch` names the target where the input does not.
-    """
-    source, choice = _split_choice(Path(path))
+def find_stored(path: Path, arch: str | None) -> list[StoredCapture]:
+    source, choice = _split_choice(path)
     arch = arch and known_arch(arch, "--arch")
     if not os.path.isdir(source) or folder.is_capture(source):  # noqa: PTH112 - Path's raises for a name too long
         captures = _read(source, arch)
@@ -41,12 +36,12 @@ def find_captures(path: PathLike, *, arch: str | None = None) -> list[Capture]:
     return captures if choice is None else _chosen(captures, choice, source)
 
 
-def open_capture(path: Path, dispatch: int | str | None, arch: str | None) -> Capture:
-    captures = find_captures(path, arch=arch)
+def open_stored(path: Path, dispatch: int | str | None, arch: str | None) -> StoredCapture:
+    captures = find_stored(path, arch)
     candidates = captures if dispatch is None else _chosen(captures, str(dispatch), path)
     busiest = candidates[0]
     if len(candidates) > 1:
-        busiest = max(candidates, key=Capture.count_issue_tokens)
+        busiest = max(candidates, key=StoredCapture.count_issue_tokens)
         warn(
             f"{path} holds {len(candidates):,} dispatches; taking {busiest.label}, which shows the most instructions. "
             f"`rdnasim captures` lists them, and {_split_choice(path)[0]}#N takes number N"
@@ -59,7 +54,7 @@ def _split_choice(path: Path) -> tuple[Path, str | None]:
     return (Path(source), choice) if mark and not os.path.lexists(path) and os.path.lexists(source) else (path, None)
 
 
-def _chosen(captures: list[Capture], choice: str, source: Path) -> list[Capture]:
+def _chosen(captures: list[StoredCapture], choice: str, source: Path) -> list[StoredCapture]:
     names = ((str(number), capture.kernel_name, capture.name) for number, capture in enumerate(captures))
     if chosen := [capture for capture, known in zip(captures, names, strict=True) if choice in known]:
         return chosen
@@ -67,7 +62,7 @@ def _chosen(captures: list[Capture], choice: str, source: Path) -> list[Capture]
     raise InputError(f"{source} has no dispatch {choice!r}; it has {shown}{', ...' * (len(captures) > _NAMES_SHOWN)}")
 
 
-def _readers_under(root: Path, arch: str | None) -> Iterator[Callable[[], list[Capture]]]:
+def _readers_under(root: Path, arch: str | None) -> Iterator[Callable[[], list[StoredCapture]]]:
     from sqtt.importers import rocprof
 
     for parent, folders, files in os.walk(root):
@@ -83,17 +78,17 @@ def _readers_under(root: Path, arch: str | None) -> Iterator[Callable[[], list[C
             yield partial(rocprof.read_att, group, arch)
 
 
-def _read(path: Path, arch: str | None) -> list[Capture]:
+def _read(path: Path, arch: str | None) -> list[StoredCapture]:
     if folder.is_capture(path):
-        return [Capture.from_folder(path)]
+        return [StoredCapture.from_folder(path)]
     if path.name == folder.MANIFEST and folder.is_capture(path.parent):
-        return [Capture.from_folder(path.parent)]
+        return [StoredCapture.from_folder(path.parent)]
     from sqtt.importers import dispatches, rgp, rocprof, tinygrad
 
     data = read_file(path)
     engine = folder.engine_of(path.name)
     if engine is not None and folder.is_capture(path.parent):
-        return [Capture.from_folder(path.parent).only(engine)]
+        return [StoredCapture.from_folder(path.parent).only(engine)]
     if path.suffix.lower() == ".att":
         return rocprof.read_att(rocprof.with_other_engines(path), arch)
     if data.startswith(rgp.MAGIC_NUMBERS):

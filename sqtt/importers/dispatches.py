@@ -10,12 +10,12 @@ from typing import NamedTuple
 from _rdnasim.errors import InputError
 from _rdnasim.files import MAX_FILE_BYTES, read_file
 from isa.targets import target_named
-from sqtt.capture import Capture
 from sqtt.code import Entry, entries_of
 from sqtt.errors import ForeignCapture, warn
 from sqtt.importers.splitting import split
 from sqtt.launch import Launch
 from sqtt.manifest import MAX_ADDRESS, printable
+from sqtt.stored import StoredCapture
 from sqtt.tokens import HEADER_BYTES, generation_of
 
 MAX_DISPATCHES = 100_000  # in one file
@@ -67,7 +67,7 @@ class Loads:
         return Code(data, printable(entry.name), entry.arch, load.base, entry.abi) if entry else unknown
 
 
-def captures_in(streams: Mapping[int, bytes], loads: Loads, path: Path, arch: str | None) -> list[Capture]:
+def captures_in(streams: Mapping[int, bytes], loads: Loads, path: Path, arch: str | None) -> list[StoredCapture]:
     """Every shader engine announces every dispatch, so the nth of each stream is the same one."""
     arch = arch or arch_of(streams, path)
     parts = [
@@ -100,13 +100,13 @@ def arch_of(streams: Mapping[int, bytes], path: Path) -> str:
 
 def imported(
     streams: Mapping[int, bytes], launch: Launch | None, code: Code, path: Path, number: int, synthetic: bool
-) -> Capture:
+) -> StoredCapture:
     """The name is fit for a folder, and differs between any two dispatches."""
     digest = hashlib.sha256(str(number).encode())
     for stream in streams.values():
         digest.update(stream)
     stem = re.sub(r"[^\w-]+", "_", code.kernel_name, flags=re.ASCII)[:64]
-    return Capture(
+    return StoredCapture(
         arch=target_named(code.arch).name,
         kernel_name=code.kernel_name,
         code_object=code.code_object,

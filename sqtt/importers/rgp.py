@@ -10,10 +10,10 @@ from typing import Any
 
 from _rdnasim.errors import InputError
 from _rdnasim.files import MAX_FILE_BYTES
-from sqtt.capture import Capture
 from sqtt.errors import warn
 from sqtt.folder import MAX_ENGINES
 from sqtt.importers.dispatches import Load, Loads, captures_in
+from sqtt.stored import StoredCapture
 
 _CHUNKED_MAGIC, _RDF_MAGIC = b"B00P", b"AMD_RDF "
 MAGIC_NUMBERS = (_CHUNKED_MAGIC, _RDF_MAGIC)
@@ -44,7 +44,7 @@ class _Contents:
                 self.loads.append((code_hash, base & _ADDRESS_MASK))
 
 
-def read_rgp(data: bytes, path: Path, arch: str | None) -> list[Capture]:
+def read_rgp(data: bytes, path: Path, arch: str | None) -> list[StoredCapture]:
     contents = _Contents()
     try:
         (_read_rdf if data.startswith(_RDF_MAGIC) else _read_chunks)(data, contents)

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from _rdnasim.files import read_file
-from sqtt.capture import Capture
 from sqtt.folder import MAX_ENGINES
 from sqtt.importers.dispatches import Load, Loads, captures_in
 from sqtt.launch import USER_DATA
 from sqtt.layout import Kind
-from sqtt.tokens import Tokens, decode, generation_of
+from sqtt.stored import StoredCapture
+from sqtt.tokens import decode_pieces, generation_of, select
 
 _STREAM = re.compile(r"(.*)_shader_engine_([0-9]{1,3})(?:_([0-9]{1,18}))?\.att", re.IGNORECASE)
 _CODE_OBJECT = re.compile(r"(.*?)_?code_object_id_([0-9]{1,20})\.out")
@@ -38,12 +38,12 @@ def with_other_engines(path: Path) -> dict[int, Path]:
     return next(run for run in grouped([*path.parent.glob("*.att"), path]) if path in run.values())
 
 
-def read_att(paths: dict[int, Path], arch: str | None) -> list[Capture]:
+def read_att(paths: dict[int, Path], arch: str | None) -> list[StoredCapture]:
     first = next(iter(paths.values()))
     streams = {engine: read_file(path) for engine, path in paths.items()}
     files = _code_object_files(first)
     readable = (stream for stream in streams.values() if generation_of(stream))
-    markers = next((found for stream in readable if (found := list(_load_markers(decode(stream))))), [])
+    markers = next((found for stream in readable if (found := list(_load_markers(stream)))), [])
     loads = [Load(base, files.get(number, b""), cycle) for number, base, cycle in markers]
     return captures_in(streams, Loads(loads), first, arch)
 
@@ -58,9 +58,9 @@ def _code_object_files(stream: Path) -> dict[int, Path]:
     return {int(match[2]): path for match, path in matches}
 
 
-def _load_markers(tokens: Tokens) -> Iterator[tuple[int, int, int]]:
+def _load_markers(stream: bytes) -> Iterator[tuple[int, int, int]]:
     """Each code object that was loaded: its id, its base address, and the cycle from which it is there."""
-    writes = tokens.of(Kind.REG)
+    writes = select(decode_pieces(stream), Kind.REG)
     writes = writes.take((writes.field("address") == USER_DATA[0]) & (writes.field("compute") == 0))
     enabled, expected, fields = False, None, dict.fromkeys(_FIELDS, 0)
     for word, cycle in zip(writes.field("data").tolist(), writes.cycle.tolist(), strict=True):

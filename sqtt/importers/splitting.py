@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sqtt.launch import Announcement, Launch, find_launches, pipes
-from sqtt.layout import Kind
+from sqtt.layout import START_KINDS, Kind
 from sqtt.ops import other_simd_ops
-from sqtt.tokens import HEADER_BYTES, Tokens, decode
+from sqtt.tokens import HEADER_BYTES, Tokens, decode, decode_pieces, select
 from sqtt.writer import retimed
 
-_STARTS = (Kind.WAVE_START, Kind.WAVE_START_EXT)
 _ONE_WAVE = (Kind.INST, Kind.VALUINST, Kind.IMM_ONE, Kind.NEW_PC)
 _MANY_WAVES = (Kind.IMMEDIATE, Kind.WAVE_READY)
 _REMADE = (Kind.HEADER, Kind.REG, Kind.REG_INIT, Kind.TIME, Kind.MISC, Kind.NOP)
@@ -23,15 +22,16 @@ _BUFFER_UNIT = 32  # the hardware writes this many bytes at a time
 def split(stream: bytes) -> Iterator[tuple[Launch | None, bytes]]:
     """Each dispatch that the stream announces. One that has the stream to itself keeps its bytes."""
     for recording in _recordings(stream):
-        tokens = decode(recording)
-        announced = find_launches(tokens)
+        outline = select(decode_pieces(recording), Kind.HEADER, Kind.REG, Kind.REG_INIT, *START_KINDS)
+        announced = find_launches(outline)
         if len(announced) == 0:
             yield None, recording
-            continue
-        owners = _Owners(tokens, announced)
-        if len(announced) == 1 and (owners.of_start != _NOBODY).all():
+        elif len(announced) == 1 and (_Owners(outline, announced).of_start != _NOBODY).all():
             yield announced[0].launch, recording
         else:
+            tokens = decode(recording)
+            announced = find_launches(tokens)
+            owners = _Owners(tokens, announced)
             for number, announcement in enumerate(announced):
                 yield announcement.launch, retimed(owners.tokens_of(number))
 
@@ -48,7 +48,7 @@ class _Owners:
 
     def __init__(self, tokens: Tokens, announced: list[Announcement]) -> None:
         self._tokens, self._announced = tokens, announced
-        starts = np.flatnonzero(np.isin(tokens.kind, _STARTS))
+        starts = np.flatnonzero(np.isin(tokens.kind, START_KINDS))
         begun = tokens.take(starts)
         pipe = np.array(pipes(begun), np.int64)
         if tokens.generation == 11:
@@ -81,7 +81,7 @@ class _Owners:
         window = self._tokens.take(slice(first, self._last[number] + 1))
         positions, slots, bits = first + np.arange(len(window)), self._slots(window), window.bits.copy()
         neighbours = (window.kind == Kind.INST) & other_simd_ops(window.generation)[window.field("op")]
-        personal = np.isin(window.kind, (*_ONE_WAVE, *_STARTS, Kind.WAVE_END)) & ~neighbours
+        personal = np.isin(window.kind, (*_ONE_WAVE, *START_KINDS, Kind.WAVE_END)) & ~neighbours
         keep = ~np.isin(window.kind, _REMADE) & ((window.kind != Kind.TIMESTAMP) | (window.field("lost") == 1))
         keep[personal] = self._in_slot(slots[personal], positions[personal]) == number
         shared, mask = (

@@ -4,19 +4,18 @@ from pathlib import Path
 from typing import Any
 
 from _rdnasim.errors import InputError
-from sqtt.capture import Capture
 from sqtt.folder import MAX_ENGINES
 from sqtt.importers.dispatches import Code, arch_of, check_count, imported
 from sqtt.importers.pickles import Instance, read_pickle
-from sqtt.launch import find_launches
+from sqtt.launch import last_launch
 from sqtt.manifest import MAX_ADDRESS, known_arch, printable
-from sqtt.tokens import decode, generation_of
+from sqtt.stored import StoredCapture
 
 # An attribute of the events that `rdnasim export` writes, so that a synthetic trace never comes back as a real one.
 SYNTHETIC_MARK = "synthetic"
 
 
-def read_profile(data: bytes, path: Path, arch: str | None) -> list[Capture]:
+def read_profile(data: bytes, path: Path, arch: str | None) -> list[StoredCapture]:
     events = read_pickle(data, path)
     if not isinstance(events, list):
         raise InputError(f"{path}: the pickle is not a tinygrad profile, which is a list of events")
@@ -43,7 +42,7 @@ def read_profile(data: bytes, path: Path, arch: str | None) -> list[Capture]:
     if not runs:
         raise InputError(f"{path}: the profile holds no SQTT trace; tinygrad records one with PROFILE=1 SQTT=1")
     check_count(len(runs), sum(len(blob) for _, streams, _ in runs for blob in streams.values()), path)
-    captures: list[Capture] = []
+    captures: list[StoredCapture] = []
     for (device, tag, _), streams, synthetic in runs:
         program, version = programs.get((device, tag), {}), versions.get(device)
         code = Code(
@@ -52,9 +51,7 @@ def read_profile(data: bytes, path: Path, arch: str | None) -> list[Capture]:
             known_arch(_arch_name(version), path) if version else arch or arch_of(streams, path),
             _entry(program, "base", int),
         )
-        readable = (stream for stream in sorted(streams.values(), key=len) if generation_of(stream))
-        launch = next((found[-1].launch for stream in readable if (found := find_launches(decode(stream)))), None)
-        captures.append(imported(streams, launch, code, path, len(captures), synthetic))
+        captures.append(imported(streams, last_launch(streams.values()), code, path, len(captures), synthetic))
     return captures
 
 

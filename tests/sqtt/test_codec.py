@@ -7,8 +7,9 @@ from isa import InputError
 from sqtt import Kind, decode
 from sqtt.launch import Launch, find_launches
 from sqtt.layout import Place, layout_of
-from sqtt.writer import EVENT, TraceWriter
-from tests.sqtt.traces import GFX11_HEADER, GFX12_HEADER, event, stream_of
+from sqtt.tokens import decode_pieces, select
+from sqtt.writer import EVENT, TraceWriter, retimed
+from tests.sqtt.traces import GFX11_HEADER, GFX12_HEADER, event, stream_of, without_time_tokens
 
 generations = st.sampled_from([11, 12])
 FILLER = (Kind.HEADER, Kind.TIME, Kind.MISC, Kind.TIMESTAMP, Kind.NOP)
@@ -60,9 +61,7 @@ def test_any_bytes_after_a_header_encode_back(header, rest):
 
 def test_a_long_stream_is_counted_first(monkeypatch):
     stream = stream_of(GFX11_HEADER, *[(0b011 | 1 << 3, 12)] * 5)
-    counts = decode(stream).counts()
-    monkeypatch.setattr("sqtt.tokens._SHORT_STREAM", 8)
-    assert decode(stream).counts() == counts == {"HEADER": 1, "VALUINST": 5, "NOP": 33}
+    assert decode(stream).counts() == {"HEADER": 1, "VALUINST": 5, "NOP": 33}
     monkeypatch.setattr("sqtt.tokens.MAX_TOKENS", 38)
     with pytest.raises(InputError, match="more tokens than the limit of 38"):
         decode(stream)
@@ -155,3 +154,17 @@ def test_header_launch_and_exclusion(generation):
     assert [each.launch for each in find_launches(tokens)] == [launch]
     assert tokens.counts()["VALUINST"] == 1
     assert "ALUEXEC" not in tokens.counts()
+
+
+@pytest.mark.parametrize("piece_bytes", [1, 5, 4096])
+@pytest.mark.parametrize("extension", [(), ((0b10100011, 8),)])
+def test_gfx12_wave_start_ext_has_40_or_48_bits(extension, piece_bytes):
+    start, end = (0b11100 | 5 << 15, 40), (0b10101 | 2 << 5 | 5 << 15, 20)
+    stream = stream_of(GFX12_HEADER, start, *extension, (0b010 | 1 << 3 | 5 << 7, 20), end)
+    tokens = select(decode_pieces(stream, piece_bytes=piece_bytes), *set(Kind) - {Kind.NOP, Kind.HEADER})
+    expected = [(Kind.WAVE_START_EXT, 0, 5), (Kind.INST, 1, 5), (Kind.WAVE_END, 3, 5)]
+    assert [(token.kind, token.cycle, token.fields["slot"]) for token in tokens] == expected
+    assert decode(stream).encode() == stream
+    kept = without_time_tokens(decode(stream))
+    kept = kept.take(kept.kind != Kind.INST)  # so that a token whose first bit is set follows
+    assert without_time_tokens(decode(retimed(kept))).kind.tolist() == kept.kind.tolist()

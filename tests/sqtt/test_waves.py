@@ -15,6 +15,7 @@ from tests.sqtt.traces import (
     LOOP_PATH,
     LOOP_TOKENS,
     SALU,
+    TAKEN,
     VALU,
     WAIT,
     capture_of,
@@ -69,6 +70,60 @@ def test_a_call_and_its_return(arch, load_base):
     assert capture.waves[0].path().tolist() == [0, 3, 4, 1, 2]
 
 
+CALLS = """
+    s_call_b64 s[4:5], helper
+    s_swappc_b64 s[4:5], s[6:7]
+    s_nop 0
+    s_endpgm
+helper:
+    v_mov_b32 v0, 0
+    s_setpc_b64 s[4:5]
+"""
+JUMP, TRAP, RETURN = (Kind.INST, 5), (Kind.INST, 6), (Kind.INST, 117)
+
+
+def new_pc(text, index, arch):
+    return Kind.NEW_PC, (BASE + isa.assemble(text, arch=arch).kernel().program.instructions[index].address) // 4
+
+
+@pytest.mark.parametrize("arch", ["gfx1100", "gfx1201"])
+@pytest.mark.parametrize("lateness", range(5))
+@pytest.mark.parametrize("piece_bytes", [3, 4096])
+def test_a_late_new_pc_belongs_to_the_jump_before_it(arch, lateness, piece_bytes, monkeypatch):
+    monkeypatch.setattr("sqtt.tokens.PIECE_BYTES", piece_bytes)
+    issues = [JUMP, VALU, JUMP, JUMP, VALU, JUMP, WAIT]
+    arrivals = [(at + lateness + 0.5, new_pc(CALLS, to, arch)) for at, to in [(0, 4), (2, 1), (3, 4), (5, 2)]]
+    tokens = [(3, token) for _, token in sorted([*enumerate(issues), *arrivals])]
+    waves = [wave_events(tokens), wave_events(tokens, start=101, slot=3), wave_events(tokens, start=200)]
+    capture = capture_of(*waves, text=CALLS, arch=arch)
+    assert [wave.path().tolist() for wave in capture.waves] == [[0, 4, 5, 1, 4, 5, 2, 3]] * 3
+
+
+def test_a_jump_takes_no_new_pc_of_the_next_wave_or_of_a_later_jump():
+    to = [new_pc(CALLS, index, "gfx1100") for index in range(6)]
+    silent = [JUMP, VALU, JUMP, WAIT]
+    call_without = [JUMP, VALU, JUMP, to[2], WAIT]
+    waves = (wave_events([(3, token) for token in each], start) for each, start in [(silent, 100), (call_without, 200)])
+    assert [wave.path().tolist() for wave in capture_of(*waves, text=CALLS).waves] == [[0, 4, 5], [0, 4, 5, 2, 3]]
+
+
+@pytest.mark.parametrize("arch", ["gfx1100", "gfx1201"])
+@pytest.mark.parametrize(("second", "resumes_at"), [("s_trap 3", 2), ("s_mov_b32 s0, 0", 1)])
+def test_a_trap_handler_is_not_the_kernel(arch, second, resumes_at):
+    text = f"v_mov_b32 v0, 0\n{second}\nv_mov_b32 v1, 0\ns_endpgm"
+    elsewhere = (Kind.NEW_PC, 0x1000)
+    handler = [TRAP, elsewhere, SALU, WAIT, TAKEN, JUMP, VALU, RETURN, elsewhere]
+    rest = [*[SALU] * (resumes_at == 1), VALU]
+    tokens = [VALU, *handler, rest[0], new_pc(text, resumes_at, arch), *rest[1:]]
+    (wave,) = capture_of(wave_events([(3, token) for token in tokens]), text=text, arch=arch).waves
+    assert (wave.issues["instruction"].tolist(), wave.path().tolist()) == ([0, 1, 2], [0, 1, 2, 3])
+
+
+def test_a_wave_may_end_in_its_trap_handler():
+    (wave,) = capture_of(wave_events([(3, SALU), (3, TRAP), (3, SALU)])).waves
+    assert wave.path().tolist() == [0]
+
+
 def test_gfx12_barrier_waits():
     text = "s_barrier_signal -1\ns_barrier_wait -1\ns_barrier_wait 1\ns_endpgm"
     (wave,) = capture_of(wave_events([(5, (Kind.INST, 122)), (5, WAIT)]), text=text, arch="gfx1200").waves
@@ -98,6 +153,15 @@ def test_a_cut_at_any_byte_keeps_what_came_before():
             lengths.add(len(wave.issues))
     assert lengths == set(range(1, len(LOOP_TOKENS) + 1))
     waves_with_warning(capture_of(wave_events(ends=False)), "cut short")
+
+
+@pytest.mark.parametrize("padding", [0, 32])
+def test_a_cut_does_not_put_the_code_in_doubt(padding):
+    whole = capture_of()
+    for length in range(len(whole.streams[0].rstrip(b"\0")) - 2):
+        cut = replace(whole, streams={0: whole.streams[0][:length] + bytes(padding)})
+        waves_with_warning(cut, "")
+        assert not any("do not fit" in problem for problem in cut.problems)
 
 
 def test_lost_packets_end_the_known_path_of_running_waves_only():

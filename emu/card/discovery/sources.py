@@ -33,13 +33,13 @@ def _tokens_in(capture: Capture) -> list[tuple[Instruction, Token, int]]:
     if capture.program is None:
         return []
     counts: Counter[tuple[int, Token]] = Counter()
-    for wave, row in zip(capture.waves, capture.wave_table[capture.wave_table["count"] > 0], strict=True):
+    for wave in capture.waves:
         is_matched = wave.issues["instruction"] != NONE
         issues = Counter(wave.issues[is_matched][["instruction", "kind", "op"]].tolist())
         counts.update({(index, token_from(kind, op)): count for (index, kind, op), count in issues.items()})
         counts.update((index, NO_TOKEN) for index in set(wave.path().tolist()) - {index for index, _, _ in issues})
-        if row["astray_at"] != NONE and not is_matched.all():  # a token that this instruction could not have given
-            counts[int(row["astray_at"]), token_from(*wave.issues[~is_matched][["kind", "op"]][0].tolist())] += 1
+        if wave.misfit is not None and not is_matched.all():  # a token that this instruction could not have given
+            counts[wave.misfit, token_from(*wave.issues[~is_matched][["kind", "op"]][0].tolist())] += 1
     return [(capture.program.instructions[index], token, count) for (index, token), count in counts.items()]
 
 

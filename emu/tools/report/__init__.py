@@ -2,6 +2,7 @@
 
 from _rdnasim.errors import InputError
 from _rdnasim.files import PathLike, write_file
+from emu.tools.report import text  # noqa: F401 - it tells reports how to show themselves
 from emu.tools.report.account import account_of
 from emu.tools.report.analysis import analyse
 from emu.tools.report.result import Report

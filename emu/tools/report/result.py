@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from _rdnasim.display import as_html, as_text
+
 
 @dataclass(frozen=True)
 class Access:
@@ -149,11 +151,7 @@ class Report:
         return f"<report on {self.kernel}: {self.bottleneck}>"
 
     def __str__(self) -> str:
-        from emu.tools.report.text import report_text
-
-        return report_text(self)
+        return as_text(self)
 
     def _repr_html_(self) -> str:
-        from emu.tools.report.text import notebook_html
-
-        return notebook_html(self)
+        return as_html(self)

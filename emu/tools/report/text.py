@@ -5,6 +5,7 @@ from html import escape
 from itertools import groupby, repeat
 from typing import NamedTuple
 
+from _rdnasim.display import as_html, as_text
 from _rdnasim.tables import dimensions, html_table, text_table
 from emu.tools.report.result import Line, Report
 
@@ -25,6 +26,7 @@ def facts(report: Report) -> str:
     return f"{report.source}, {report.arch}; {report.cycles:,} cycles; {launch}; {counts}"
 
 
+@as_text.register(Report)
 def report_text(report: Report, *, everything: bool = False) -> str:
     tables = (
         f"{title}\n" + "\n".join(f"  {line}" for line in text_table(header, rows, align).splitlines())
@@ -34,6 +36,7 @@ def report_text(report: Report, *, everything: bool = False) -> str:
     return "\n\n".join([f"{report.kernel}: {facts(report)}", report.bottleneck, *tables])
 
 
+@as_html.register
 def notebook_html(report: Report) -> str:
     tables = (
         f"<details{' open' * (number < 2)}><summary>{escape(title)}</summary>"
