@@ -18,9 +18,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
-Int8, UInt8 = Annotated[int, np.int8], Annotated[int, np.uint8]
-Int16, UInt16 = Annotated[int, np.int16], Annotated[int, np.uint16]
-Int32, UInt32 = Annotated[int, np.int32], Annotated[int, np.uint32]
+Int8 = Annotated[int, np.int8]
+UInt8 = Annotated[int, np.uint8]
+Int16 = Annotated[int, np.int16]
+UInt16 = Annotated[int, np.uint16]
+Int32 = Annotated[int, np.int32]
+UInt32 = Annotated[int, np.uint32]
 
 _PLAIN = {int: np.int64, float: np.float64, bool: np.bool_}
 
@@ -50,17 +53,27 @@ class Array(Protocol[Element]):
 
 
 class Record:
-    """`int` has 64 bits. A field may be another record, or `Annotated[NDArray[type], *shape]`."""
+    """`int` has 64 bits. A field may be another record, or `Annotated[NDArray[type] or Array[record], *shape]`."""
 
     dtype: ClassVar[np.dtype[Any]]
 
     def __init_subclass__(cls) -> None:
         cls.dtype = np.dtype((np.record, _dtype_of(cls)))
+        if hidden := [name for name in cls.__annotations__ if hasattr(np.record, name)]:
+            raise TypeError(f"NumPy's own attributes would hide these fields of {cls.__name__}: {', '.join(hidden)}")
 
     @classmethod
     def array(cls, length: int) -> Array[Self]:
         """Filled with zeros."""
         return cast(Array[Self], np.zeros(length, cls.dtype))
+
+    @classmethod
+    def of(cls, **fields: object) -> Array[Self]:
+        """An array of one, since compiled code takes only arrays. Fields that are not named are zero."""
+        one = cls.array(1)
+        for name, value in fields.items():
+            one[name] = value
+        return one
 
     @classmethod
     def table(cls, rows: int, columns: int) -> Array[Array[Self]]:
@@ -75,5 +88,5 @@ def _dtype_of(annotation: Any) -> Any:
     kind, *details = get_args(annotation)
     if kind is int:
         return np.dtype(details[0])
-    [element] = get_args(get_args(kind)[-1]) or get_args(kind)
+    element = _dtype_of(get_args(kind)[0]) if get_origin(kind) is Array else get_args(get_args(kind)[-1])[0]
     return np.dtype((element, tuple(details)))

@@ -1,82 +1,101 @@
 """The main loop. A WGP's four SIMDs go in step; WGPs take turns, a quantum each. Idle cycles are skipped."""
 
 from _rdnasim.jit import entry, fewer_in_python, jit
-from emu.timing.accounting.ledger import hold
+from _rdnasim.jit.records import Array, Record
 from emu.timing.accounting.stalls import Cause
+from emu.timing.constants import NEVER, SIMDS_PER_WGP
 from emu.timing.core.arbiter import step_simd
 from emu.timing.core.dispatcher import Dispatcher, launch_groups
-from emu.timing.core.memory_path import step_memory_path
+from emu.timing.core.head import hold
+from emu.timing.core.sending import step_memory_path
 from emu.timing.core.sequencer import prepare
-from emu.timing.machine import NEVER, SIMDS_PER_WGP, Machine
 from emu.timing.memory.caches import QUANTUM
+from emu.timing.model import Model, needs_flush
 
 _STEPS_PER_CALL = 1 << 20
 
 
+class Clock(Record):
+    """Every WGP has come to `now`, and those before `wgp` to `horizon`."""
+
+    now: int
+    horizon: int
+    wgp: int
+    until: int
+    next_launch: int
+    ended_before: int  # waves that had ended by `now`
+
+
 @entry
-def advance(m: Machine, d: Dispatcher) -> int:
-    """Go on up to the control's `until`, or to a request, or for a while. Returns 0 once nothing is left to do."""
-    control, steps_left = m.control[0], fewer_in_python(_STEPS_PER_CALL)
-    control.requests = 0
+def advance(m: Model, d: Dispatcher, clocks: Array[Clock]) -> int:
+    """Go on up to the clock's `until`, or until Python is needed, or for a while. Returns 0 once nothing is left."""
+    clock, progress, steps_left = clocks[0], m.progress[0], fewer_in_python(_STEPS_PER_CALL)
+    progress.requests = 0
     _feed_starved(m)
-    while steps_left > 0 and not control.requests:
-        if control.wgp == len(m.wgp_next):
-            if control.now >= control.until:
+    while steps_left > 0 and not _needs_python(m):
+        if clock.wgp == len(m.wgps):
+            if clock.now >= clock.until:
                 return 0
-            control.horizon = min(control.now + QUANTUM, control.until)
-            control.next_launch = launch_groups(m, d, control.now, control.horizon)
-            if control.requests:
+            clock.horizon = min(clock.now + QUANTUM, clock.until)
+            clock.next_launch = launch_groups(m, d, clock.now, clock.horizon)
+            if _needs_python(m):
                 break
-            control.wgp, control.ended_before = 0, control.waves_ended
-        while control.wgp < len(m.wgp_next):
-            if m.wgp_next[control.wgp] < control.horizon:
-                steps_left -= _run_wgp(m, control.wgp, control.horizon)
-                if control.requests or steps_left <= 0:
+            clock.wgp, clock.ended_before = 0, progress.waves_ended
+        while clock.wgp < len(m.wgps):
+            if m.wgps[clock.wgp].next < clock.horizon:
+                steps_left -= _run_wgp(m, clock.wgp, clock.horizon)
+                if _needs_python(m) or steps_left <= 0:
                     return 1
-            control.wgp += 1
-        soonest = control.next_launch if control.waves_ended == control.ended_before else control.horizon
-        for cycle in m.wgp_next:
-            soonest = min(soonest, cycle)
+            clock.wgp += 1
+        soonest = clock.next_launch if progress.waves_ended == clock.ended_before else clock.horizon
+        for wgp in m.wgps:
+            soonest = min(soonest, wgp.next)
         if soonest == NEVER:
             return 0
-        control.now = min(max(soonest, control.horizon), control.until)
+        clock.now = min(max(soonest, clock.horizon), clock.until)
         steps_left -= 1
     return 1
 
 
 @jit
-def _feed_starved(m: Machine) -> None:
-    """A wave that a refill brings no step stands at a barrier, where its source waits for the others."""
-    control = m.control[0]
-    count, control.starved_count = control.starved_count, 0
-    for position in range(count):
-        index = m.starved[position]
-        wave = m.waves[index]
-        if wave.taken == m.paths.written[wave.group, wave.member]:
-            m.starved[control.starved_count] = index
-            control.starved_count += 1
-            continue
-        wave.starved, wgp = False, wave.simd // SIMDS_PER_WGP
-        hold(m, wave, m.wgp_now[wgp] + 1, Cause.BARRIER.value)
-        prepare(m, wave)
-        m.wgp_next[wgp] = min(m.wgp_next[wgp], m.simds[wave.simd].next)
+def _needs_python(m: Model) -> bool:
+    return m.progress[0].requests != 0 or needs_flush(m)
 
 
 @jit
-def _run_wgp(m: Machine, wgp: int, horizon: int) -> int:
-    now, steps = m.wgp_next[wgp], 0
-    while now < horizon and not m.control[0].requests:
-        for index in range(wgp * SIMDS_PER_WGP, (wgp + 1) * SIMDS_PER_WGP):
-            if m.simds[index].next <= now:
-                step_simd(m, m.simds[index], now)
+def _feed_starved(m: Model) -> None:
+    """A wave that a refill brings no step stands at a barrier, where its source waits for the others."""
+    progress = m.progress[0]
+    count, progress.starved = progress.starved, 0
+    for position in range(count):
+        index = m.starved[position]
+        wave = m.waves[index]
+        if wave.head.taken == m.paths.written[wave.group, wave.member]:
+            m.starved[progress.starved] = index
+            progress.starved += 1
+            continue
+        wave.starved, wgp = False, m.wgps[wave.simd // SIMDS_PER_WGP]
+        hold(m.ledger, wave.head, wgp.now + 1, Cause.BARRIER.value)
+        prepare(m, wave)
+        wgp.next = min(wgp.next, m.simds[wave.simd].contest.next)
+
+
+@jit
+def _run_wgp(m: Model, index: int, horizon: int) -> int:
+    wgp, first = m.wgps[index], index * SIMDS_PER_WGP
+    now, steps = wgp.next, 0
+    while now < horizon and not _needs_python(m):
+        for simd in range(first, first + SIMDS_PER_WGP):
+            if m.simds[simd].contest.next <= now:
+                step_simd(m, m.simds[simd], now)
                 steps += 1
-        m.wgp_now[wgp], soonest = now, NEVER
-        for cu in range(2 * wgp, 2 * wgp + 2):
-            if m.memory_paths[cu].next <= now:
+        wgp.now, soonest = now, NEVER
+        for cu in range(2 * index, 2 * index + 2):
+            if m.cus[cu].path.next <= now:
                 step_memory_path(m, cu, now)
-            soonest = min(soonest, m.memory_paths[cu].next)
-        for index in range(wgp * SIMDS_PER_WGP, (wgp + 1) * SIMDS_PER_WGP):
-            soonest = min(soonest, m.simds[index].next)
+            soonest = min(soonest, m.cus[cu].path.next)
+        for simd in range(first, first + SIMDS_PER_WGP):
+            soonest = min(soonest, m.simds[simd].contest.next)
         now = soonest
-    m.wgp_next[wgp] = now
+    wgp.next = now
     return steps

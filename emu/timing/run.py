@@ -31,7 +31,7 @@ def time_dispatch(
     simulation = Simulation(dispatch, source, setup)
     simulation.run(progress=progress)
     return Timing(
-        cycles=int(simulation.control["last_end"]),
+        cycles=simulation.cycles,
         gpu=setup.gpu.name,
         clock_mhz=setup.gpu.clock_mhz,
         stalls=simulation.stalls(),

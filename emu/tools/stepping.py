@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from _rdnasim.jit.records import Array, Element
 from _rdnasim.tables import html_table, text_table
 from emu.device.arguments import Value
 from emu.engine.dispatch import Dispatch
@@ -14,8 +15,8 @@ from emu.engine.executor import Executor
 from emu.engine.launch import Launch, Shape
 from emu.timing.accounting.stalls import Cause
 from emu.timing.chips.gpus import gpu_for
-from emu.timing.core.dispatcher import PLACEMENT, Script
-from emu.timing.machine import HISTORY, NEVER, NOBODY, SLOTS, Record, records
+from emu.timing.constants import HISTORY, NEVER, NOBODY, SLOTS
+from emu.timing.core.dispatcher import Placement, Script
 from emu.timing.simulation import Setup, Simulation
 from isa import InputError, Kernel, assemble
 from sqtt import Capture, Kind
@@ -78,7 +79,7 @@ class SQTTState:
             self._cycle = min(self._cycle + cycles, NEVER - 1)
             self._simulation.run(until=self._cycle + 1)
             if self.done:
-                self._cycle = int(self._simulation.control["last_end"])
+                self._cycle = self._simulation.cycles
                 self._launch.finish()
         return self
 
@@ -104,23 +105,30 @@ class SQTTState:
         return held
 
     def _waves(self) -> Iterator[tuple[str, int, int, str]]:
-        m, simd = self._simulation.machine, self._simulation.machine.simds[0]
-        for slot in simd.order[: simd.waves]:
+        m = self._simulation.model
+        contest = m.simds[0].contest
+        for slot in contest.order[: contest.waves]:
             wave = m.waves[slot]
+            head, account = wave.head, wave.head.account
             if wave.started > self.cycle:
                 continue
-            if wave.issues and wave.last_issue == self.cycle:
-                yield "issue", slot, wave.last_instruction, ""
-            elif simd.ready[slot] == NEVER:
-                yield "stalled", slot, wave.instruction, "barrier" if wave.at_barrier else "behind the memory queue"
-            elif wave.ready > self.cycle:
-                yield "stalled", slot, wave.instruction, f"{Cause(wave.cause).label}, until {wave.ready}"
+            if head.issues and account.last_issue == self.cycle:
+                yield "issue", slot, account.last_instruction, ""
+            elif contest.ready[slot] == NEVER:
+                yield (
+                    "stalled",
+                    slot,
+                    head.instruction,
+                    "barrier" if wave.barrier.waiting else "behind the memory queue",
+                )
+            elif head.ready > self.cycle:
+                yield "stalled", slot, head.instruction, f"{Cause(account.cause).label}, until {head.ready}"
             else:
-                yield "stalled", slot, wave.instruction, "ready, but its port is taken or its queue is full"
+                yield "stalled", slot, head.instruction, "ready, but its port is taken or its queue is full"
 
     def _vector(self) -> Iterator[tuple[str, int, int, str]]:
-        m, now = self._simulation.machine, self.cycle
-        for entry in _latest(m.valu_entries[0], m.simds[0].valu_count):
+        m, now = self._simulation.model, self.cycle
+        for entry in _latest(m.simds[0].valu.entries, m.simds[0].valu.count):
             course = {
                 "VALU queue": max(entry.looked_up, entry.collected) - _READ_STAGES,
                 "operand read": entry.start,
@@ -131,13 +139,13 @@ class SQTTState:
                 yield stage, entry.slot, entry.instruction, f"until {course[stage]}"
 
     def _queues(self) -> Iterator[tuple[str, int, int, str]]:
-        m, now = self._simulation.machine, self.cycle
-        for entry in _latest(m.salu_entries[0], m.simds[0].salu_count):
-            if entry.issued < now <= entry.executed:
-                yield "scalar queue", entry.slot, entry.instruction, f"executes at {entry.executed}"
-        for entry in _latest(m.memory_entries[0], m.simds[0].memory_count):
-            if entry.issued < now < entry.left:
-                yield "memory queue", entry.slot, entry.step.instruction, ""
+        simd, now = self._simulation.model.simds[0], self.cycle
+        for scalar in _latest(simd.salu.entries, simd.salu.count):
+            if scalar.issued < now <= scalar.executed:
+                yield "scalar queue", scalar.slot, scalar.instruction, f"executes at {scalar.executed}"
+        for access in _latest(simd.memory_queue.entries, simd.memory_queue.count):
+            if access.issued < now < access.left:
+                yield "memory queue", access.slot, access.instruction, ""
 
     def _rows(self) -> list[tuple[object, ...]]:
         return [(stage, *occupant) for stage, occupants in self.stages().items() for occupant in occupants]
@@ -153,7 +161,7 @@ class SQTTState:
         return f"<p><b>{self._title()}</b></p>{html_table(_COLUMNS, self._rows(), '<><<')}"
 
 
-def _latest(ring: Record, count: int) -> list[Record]:
+def _latest(ring: Array[Element], count: int) -> list[Element]:
     return [ring[number % HISTORY] for number in range(max(count - HISTORY, 0), count)]
 
 
@@ -161,7 +169,7 @@ def _on_one_simd(dispatch: Dispatch) -> Script:
     waves, size = dispatch.waves_per_group, dispatch.kernel.descriptor.wave_size
     if waves > SLOTS:
         raise InputError(f"a SIMD holds {SLOTS} waves, and the workgroup has {waves}")
-    placements = records((dispatch.groups, waves), PLACEMENT)
-    placements.slot = placements.start = NOBODY
-    placements.threads = np.minimum(size, np.prod(dispatch.block) - size * np.arange(waves))
-    return Script(np.arange(dispatch.groups + 1) * waves, placements.reshape(-1).view(np.recarray))
+    placements = Placement.array(dispatch.groups * waves)
+    placements["slot"] = placements["start"] = NOBODY
+    placements["threads"] = np.minimum(size, np.prod(dispatch.block) - size * (np.arange(len(placements)) % waves))
+    return Script(np.arange(dispatch.groups + 1) * waves, placements)

@@ -1,66 +1,50 @@
-"""What the model writes down as it goes: stalls by cause, and the traced SIMD's events."""
+"""Where the cycles went. The model writes here as it goes, and no cycle depends on what is written."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from _rdnasim.jit import jit
-from emu.timing.accounting.stalls import Cause
-from emu.timing.machine import Machine, Record, Request
-from sqtt.layout import Kind
-
-HEADROOM = 2048  # records that a buffer keeps spare: more than one cycle of a WGP, or one launch, adds
-SALU_EXECUTED, VALU_EXECUTED = 1, 2  # ALUEXEC's bits
+from _rdnasim.jit.records import Int8, Ints, Record
+from emu.timing.accounting.stalls import RUN, TALLY, Cause
+from isa.classes import Unit
 
 
-@jit
-def hold(m: Machine, wave: Record, until: int, cause: int) -> None:
-    """Keep a wave from issuing before `until`. The cycles that this adds are put down to `cause`."""
-    cycles = until - wave.ready
-    if cycles > 0:
-        wave.ready, wave.cause = until, cause
-        m.stalls[wave.instruction, cause] += cycles
-        if wave.trace_number >= 0:
-            _log_run(m, wave, cycles, cause)
+class Ledger(NamedTuple):
+    stalls: Ints  # [instruction, Cause]
+    busy: Ints  # by Unit
+    tallies: NDArray[Any]  # see stalls.TALLY
+    runs: NDArray[Any]  # the traced waves' stalls, as RUN records
+    run_count: Ints  # of one element
 
 
-@jit
-def hold_for_memory(m: Machine, wave: Record, until: int, cause: int, waste: int) -> None:
-    """Likewise, but for the percentage `waste`: put down to bank conflicts, or if negative to uncoalesced access."""
-    if waste and until > wave.ready:
-        wasted = (until - wave.ready) * abs(waste) // 100
-        hold(m, wave, wave.ready + wasted, Cause.LDS_CONFLICTS.value if waste > 0 else Cause.UNCOALESCED.value)
-    hold(m, wave, until, cause)
+class WaveAccount(Record):
+    trace_number: int  # NOBODY if it is not traced
+    cause: int  # of its latest stall
+    denied_at_issues: int  # its port's count of issues when the wave first lost there
+    last_issue: int
+    last_instruction: int
 
 
-@jit
-def _log_run(m: Machine, wave: Record, cycles: int, cause: int) -> None:
-    control = m.control[0]
-    if control.run_count < len(m.runs):  # only thousands of hints in a row can use up the headroom
-        run = m.runs[control.run_count]
-        run.wave, run.issue, run.cycles, run.cause = wave.trace_number, wave.issues, cycles, cause
-        control.run_count += 1
-    if control.run_count > len(m.runs) - HEADROOM:
-        control.requests |= Request.FLUSH.value
+class Waste(Record):
+    """The share of a wait for memory that better addresses would save."""
+
+    percent: Int8
+    cause: Int8
+
+
+def new_ledger(instructions: int, room: int) -> Ledger:
+    stalls, busy = np.zeros((instructions, len(Cause)), np.int64), np.zeros(len(Unit), np.int64)
+    return Ledger(stalls, busy, np.zeros((instructions, 2), TALLY), np.zeros(room, RUN), np.zeros(1, np.int64))
 
 
 @jit
-def emit(m: Machine, simd: Record, kind: int, cycle: int, slot: int, value: int) -> None:
-    control = m.control[0]
-    event = m.events[control.event_count]
-    event.kind, event.cycle, event.slot, event.value = kind, cycle, slot, value
-    event.engine, event.sa, event.wgp, event.simd = simd.engine, simd.sa, simd.wgp, simd.number
-    control.event_count += 1
-    if control.event_count > len(m.events) - HEADROOM:
-        control.requests |= Request.FLUSH.value
-
-
-@jit
-def emit_alu_exec(m: Machine, simd: Record, cycle: int, unit_bit: int) -> None:
-    """The SALU and the VALU share a token when they execute in the same cycle."""
-    control = m.control[0]
-    place = cycle % len(control.alu_events)
-    index = control.alu_events[place]
-    event = m.events[index]
-    shares = index < control.event_count and event.kind == Kind.ALUEXEC.value
-    if shares and event.cycle == cycle and event.engine == simd.engine:
-        event.value |= unit_bit
-    else:
-        control.alu_events[place] = control.event_count
-        emit(m, simd, Kind.ALUEXEC.value, cycle, 0, unit_bit)
+def note_stall(ledger: Ledger, account: WaveAccount, instruction: int, issue: int, cycles: int, cause: int) -> None:
+    account.cause = cause
+    ledger.stalls[instruction, cause] += cycles
+    # Only thousands of hints in a row can use up the room that the loop keeps spare.
+    if account.trace_number >= 0 and ledger.run_count[0] < len(ledger.runs):
+        run = ledger.runs[ledger.run_count[0]]
+        run.wave, run.issue, run.cycles, run.cause = account.trace_number, issue, cycles, cause
+        ledger.run_count[0] += 1

@@ -5,9 +5,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
-from emu.timing.chips.evidence import Parameter, documented, guessed, measured
+from _rdnasim.jit.records import Array
+from emu.timing.chips.evidence import Parameter, documented, guessed, measured, values_of
+from emu.timing.chips.parameters import CoreParameters
 from isa.targets import Target
 
 
@@ -25,6 +28,11 @@ class Pipe(NamedTuple):
 class Chip:
     parameters: Mapping[str, Parameter[int]]
     pipes: Mapping[str, Parameter[Pipe]]  # by instruction class
+
+    @cached_property
+    def values(self) -> Array[CoreParameters]:
+        """As compiled code reads them."""
+        return CoreParameters.of(**values_of(self.parameters))
 
     def but(self, parameters: Mapping[str, Parameter[int]], pipes: Mapping[str, Parameter[Pipe]]) -> "Chip":
         return replace(self, parameters={**self.parameters, **parameters}, pipes={**self.pipes, **pipes})

@@ -12,13 +12,18 @@ Value = TypeVar("Value")
 @dataclass(frozen=True)
 class Parameter(Generic[Value]):
     value: Value
-    evidence: Literal["measured", "documented", "guessed"]
+    evidence: Literal["measured", "fitted", "documented", "guessed"]
     source: str  # what it means, and where it shows
 
 
 def measured(value: Value, source: str) -> Parameter[Value]:
-    """Read from captures of real cards."""
+    """Read straight from a capture or a published measurement, in which nothing else has a part."""
     return Parameter(value, "measured", source)
+
+
+def fitted(value: Value, source: str) -> Parameter[Value]:
+    """Tuned until the model agreed with the captures or figures that `source` names. They are no test of it."""
+    return Parameter(value, "fitted", source)
 
 
 def documented(value: Value, source: str) -> Parameter[Value]:

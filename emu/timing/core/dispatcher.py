@@ -4,41 +4,67 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from _rdnasim.errors import InputError
 from _rdnasim.jit import jit
+from _rdnasim.jit.records import Array, Ints, Record
 from emu.engine.dispatch import Dispatch
-from emu.timing.chips.evidence import as_record
 from emu.timing.chips.gpus import Gpu
 from emu.timing.chips.residency import Occupancy
+from emu.timing.constants import NEVER, NOBODY, SIMDS_PER_WGP, SLOTS, cu_of
 from emu.timing.core.lifetime import free_slot, open_group, start_wave
-from emu.timing.machine import NEVER, NOBODY, SIMDS_PER_WGP, SLOTS, Machine, Record, Records, Request, cu_of, records
+from emu.timing.model import Model, Request, needs_flush
 
-# A wave's place according to a capture. `simd` counts over the whole GPU; `start` is NOBODY if the model decides it.
-PLACEMENT = np.dtype([(name, np.int64) for name in ("simd", "slot", "threads", "start")])
-_ENGINE = np.dtype([(name, np.int64) for name in ("group", "free", "pool")])
+
+class Placement(Record):
+    """A wave's place according to a capture."""
+
+    simd: int  # counted over the whole GPU
+    slot: int
+    threads: int
+    start: int  # NOBODY if the model decides it
 
 
 class Script(NamedTuple):
     """Where a capture's workgroups ran, in the order in which the path source gives them."""
 
-    first: NDArray[np.int64]  # each workgroup's first placement, and then the number of placements
-    placements: Records
+    first: Ints  # each workgroup's first placement, and then the number of placements
+    placements: Array[Placement]
 
 
-NO_SCRIPT = Script(np.zeros(0, np.int64), records(0, PLACEMENT))
+NO_SCRIPT = Script(np.zeros(0, np.int64), Placement.array(0))
+
+
+class _Demand(Record):
+    """What there is to place, and how fast that can go."""
+
+    groups: int
+    available: int  # workgroups that the source has started
+    slots: int  # of the paths
+    threads: int  # of a workgroup
+    wave_size: int
+    waves_per_simd: int
+    groups_per_pool: int
+    group_interval: int
+    wave_interval: int
+    cu_interval: int
+
+
+class _ShaderEngine(Record):
+    group: int  # the next that it takes
+    free: int
+    pool: int  # the next that it tries
 
 
 class Dispatcher(NamedTuple):
-    launch: Records
-    engines: Records
-    slot_of: NDArray[np.int64]  # a ring: by workgroup number, its slot in the paths
-    pools: NDArray[np.int64]  # [engine, turn]: the SIMDs of a WGP in WGP mode, else of a CU
-    placed: NDArray[np.int64]  # [engine, turn]: workgroups so far
-    cu_free: NDArray[np.int64]
+    demand: Array[_Demand]
+    engines: Array[_ShaderEngine]
+    slot_of: Ints  # a ring: by workgroup number, its slot in the paths
+    pools: Ints  # [engine, turn]: the SIMDs of a WGP in WGP mode, else of a CU
+    placed: Ints  # [engine, turn]: workgroups so far
+    cu_free: Ints
     script: Script
-    following: NDArray[np.int64]  # by scripted workgroup, its engine's next
+    following: Ints  # by scripted workgroup, its engine's next
 
 
 def occupancy_of(dispatch: Dispatch) -> Occupancy:
@@ -66,31 +92,29 @@ def new_dispatcher(
 ) -> Dispatcher:
     """The first wave goes to `first_simd`, of engine 0."""
     occupancy = occupancy_of(dispatch)
-    engines, following = records(gpu.engines, _ENGINE), np.zeros(max(len(script.first) - 1, 0), np.int64)
-    engines.group = np.arange(gpu.engines)
+    engines, following = _ShaderEngine.array(gpu.engines), np.zeros(max(len(script.first) - 1, 0), np.int64)
+    engines["group"] = np.arange(gpu.engines)
     if len(following):
-        engine_of = script.placements.simd[script.first[:-1]] // (SIMDS_PER_WGP * gpu.wgps_per_engine)
+        engine_of = script.placements["simd"][script.first[:-1]] // (SIMDS_PER_WGP * gpu.wgps_per_engine)
         for engine in range(gpu.engines):
             own = np.append(np.flatnonzero(engine_of == engine), groups)
-            engines.group[engine], following[own[:-1]] = own[0], own[1:]
-    launch = {
-        "groups": groups,
-        "available": 0,  # workgroups that the source has started
-        "waves": dispatch.waves_per_group,
-        "threads": prod(dispatch.block),
-        "wave_size": dispatch.kernel.descriptor.wave_size,
-        "waves_per_simd": occupancy.waves_per_simd,
-        "groups_per_pool": occupancy.workgroups,
-        "slots": slots,
+            engines["group"][engine], following[own[:-1]] = own[0], own[1:]
+    demand = _Demand.of(
+        groups=groups,
+        slots=slots,
+        threads=prod(dispatch.block),
+        wave_size=dispatch.kernel.descriptor.wave_size,
+        waves_per_simd=occupancy.waves_per_simd,
+        groups_per_pool=occupancy.workgroups,
         **{name: gpu.parameters[name].value for name in ("group_interval", "wave_interval", "cu_interval")},
-    }
+    )
     slot_of = np.zeros(groups if len(following) else min(groups, slots * gpu.engines), np.int64)
     pools = _pools(gpu, first_simd, dispatch.kernel.descriptor.wgp_mode)
     placed, cu_free = np.zeros(pools.shape[:2], np.int64), np.zeros(2 * gpu.wgps, np.int64)
-    return Dispatcher(as_record(launch), engines, slot_of, pools, placed, cu_free, script, following)
+    return Dispatcher(demand, engines, slot_of, pools, placed, cu_free, script, following)
 
 
-def _pools(gpu: Gpu, first_simd: int, wgp_mode: bool) -> NDArray[np.int64]:
+def _pools(gpu: Gpu, first_simd: int, wgp_mode: bool) -> Ints:
     """An engine goes through one shader array's WGPs and then the other's; in CU mode, then their second CUs."""
     first_wgp, first_number = divmod(first_simd, SIMDS_PER_WGP)
     order = [*range(0, gpu.wgps_per_engine, 2), *range(1, gpu.wgps_per_engine, 2)]
@@ -101,15 +125,15 @@ def _pools(gpu: Gpu, first_simd: int, wgp_mode: bool) -> NDArray[np.int64]:
 
 
 @jit
-def launch_groups(m: Machine, d: Dispatcher, now: int, horizon: int) -> int:
+def launch_groups(m: Model, d: Dispatcher, now: int, horizon: int) -> int:
     """Start what can start before `horizon`. Returns the next cycle at which more could, were no wave to end."""
-    launch, control, soonest = d.launch[0], m.control[0], NEVER
+    demand, progress, soonest = d.demand[0], m.progress[0], NEVER
     for index in range(len(d.engines)):
         engine = d.engines[index]
-        while engine.group < launch.groups:
-            if engine.group >= launch.available:
-                if launch.available - control.groups_ended < launch.slots:
-                    control.requests |= Request.START_GROUPS.value
+        while engine.group < demand.groups:
+            if engine.group >= demand.available:
+                if demand.available - progress.groups_ended < demand.slots:
+                    progress.requests |= Request.START_GROUPS.value
                 break
             start = max(now, engine.free)
             if len(d.following):
@@ -117,7 +141,7 @@ def launch_groups(m: Machine, d: Dispatcher, now: int, horizon: int) -> int:
             if start >= horizon:
                 soonest = min(soonest, start)
                 break
-            if control.requests & Request.FLUSH.value:
+            if needs_flush(m):
                 return now
             if not (_follow_script(m, d, engine, start) if len(d.following) else _place(m, d, index, start)):
                 break
@@ -125,36 +149,38 @@ def launch_groups(m: Machine, d: Dispatcher, now: int, horizon: int) -> int:
 
 
 @jit
-def _admit(d: Dispatcher, engine: Record, simd: int, waves: int, start: int) -> int:
+def _admit(d: Dispatcher, engine: _ShaderEngine, simd: int, waves: int, start: int) -> int:
     """When the first wave of a workgroup starts, on `simd`."""
-    launch, cu = d.launch[0], cu_of(simd)
+    demand, cu = d.demand[0], cu_of(simd)
     start = max(start, d.cu_free[cu])
-    d.cu_free[cu] = start + max(launch.cu_interval, waves * launch.wave_interval)
-    engine.free = start + max(launch.group_interval, waves * launch.wave_interval)
+    d.cu_free[cu] = start + max(demand.cu_interval, waves * demand.wave_interval)
+    engine.free = start + max(demand.group_interval, waves * demand.wave_interval)
     return start
 
 
 @jit
-def _place(m: Machine, d: Dispatcher, index: int, start: int) -> bool:
+def _place(m: Model, d: Dispatcher, index: int, start: int) -> bool:
     """Go round the engine's pools to the first with room. Each wave goes to the emptiest SIMD there."""
-    launch, engine, pools = d.launch[0], d.engines[index], d.pools[index]
+    demand, engine, pools = d.demand[0], d.engines[index], d.pools[index]
+    slot = d.slot_of[engine.group % len(d.slot_of)]
+    waves = m.paths.wave_counts[slot]
     for attempt in range(len(pools)):
         turn = (engine.pool + attempt) % len(pools)
         simds, room, resident = pools[turn], 0, d.placed[index, turn]
         for simd in simds:
-            room += launch.waves_per_simd - m.simds[simd].waves
+            room += demand.waves_per_simd - m.simds[simd].contest.waves
             resident -= m.simds[simd].groups_ended
-        if room < launch.waves or resident >= launch.groups_per_pool:
+        if room < waves or resident >= demand.groups_per_pool:
             continue
-        slot, start = d.slot_of[engine.group % len(d.slot_of)], _admit(d, engine, simds[0], launch.waves, start)
-        open_group(m, slot, launch.waves)
-        for member in range(launch.waves):
+        start = _admit(d, engine, simds[0], waves, start)
+        open_group(m, slot, waves)
+        for member in range(waves):
             emptiest = simds[0]
             for simd in simds:
-                if m.simds[simd].waves < m.simds[emptiest].waves:
+                if m.simds[simd].contest.waves < m.simds[emptiest].contest.waves:
                     emptiest = simd
-            threads = min(launch.wave_size, launch.threads - member * launch.wave_size)
-            cycle = start + member * launch.wave_interval
+            threads = min(demand.wave_size, demand.threads - member * demand.wave_size)
+            cycle = start + member * demand.wave_interval
             start_wave(m, slot, member, emptiest, free_slot(m, emptiest, NOBODY), threads, cycle)
         d.placed[index, turn] += 1
         engine.group, engine.pool = engine.group + len(d.engines), turn + 1
@@ -163,22 +189,24 @@ def _place(m: Machine, d: Dispatcher, index: int, start: int) -> bool:
 
 
 @jit
-def _follow_script(m: Machine, d: Dispatcher, engine: Record, start: int) -> bool:
-    launch, placements = d.launch[0], d.script.placements
+def _follow_script(m: Model, d: Dispatcher, engine: _ShaderEngine, start: int) -> bool:
+    demand, placements = d.demand[0], d.script.placements
     first, end = d.script.first[engine.group], d.script.first[engine.group + 1]
     timed = placements[first].start != NOBODY
     for index in range(first, end):
         wanted = 0
         for other in range(first, end):
             wanted += placements[other].simd == placements[index].simd
-        if m.simds[placements[index].simd].waves + wanted > max(wanted, SLOTS if timed else launch.waves_per_simd):
+        if m.simds[placements[index].simd].contest.waves + wanted > max(
+            wanted, SLOTS if timed else demand.waves_per_simd
+        ):
             return False
     slot = d.slot_of[engine.group]
     open_group(m, slot, end - first)
-    cycle = start if timed else _admit(d, engine, placements[first].simd, end - first, start) - launch.wave_interval
+    cycle = start if timed else _admit(d, engine, placements[first].simd, end - first, start) - demand.wave_interval
     for member in range(end - first):
         wave = placements[first + member]
-        cycle = max(cycle, wave.start) if timed else cycle + launch.wave_interval
+        cycle = max(cycle, wave.start) if timed else cycle + demand.wave_interval
         start_wave(m, slot, member, wave.simd, free_slot(m, wave.simd, wave.slot), wave.threads, cycle)
     engine.free = max(engine.free, cycle)
     engine.group = d.following[engine.group]

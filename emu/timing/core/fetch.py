@@ -1,47 +1,83 @@
 """Instruction fetch: a WGP's cache, and each wave's buffer of lines, asked for ahead of need and delivered in order."""
 
+from typing import Annotated, NamedTuple
+
 from _rdnasim.jit import jit
-from emu.timing.accounting.ledger import hold
-from emu.timing.accounting.stalls import Cause
-from emu.timing.core.operations import FETCH_LINE
-from emu.timing.machine import HISTORY, SIMDS_PER_WGP, Machine, Record
-from emu.timing.memory.hierarchy import fill_code
+from _rdnasim.jit.records import Array, Ints, Record
+from emu.timing.chips.parameters import CoreParameters
+from emu.timing.constants import HISTORY, LONG_AGO
+from emu.timing.core.operations import FETCH_LINE, Operation
+from emu.timing.memory.hierarchy import Hierarchy, fill_code
+
+
+class FetchBuffer(Record):
+    wgp: int  # whose cache fills it
+    ahead: int  # how many lines it asks for beyond the current one
+    line: int  # the current one
+    oldest_line: int
+    next_line: int
+    last_arrival: int
+    arrivals: Annotated[Ints, HISTORY]  # by line
+
+
+class _CodeBlock(Record):
+    tag: int  # its number + 1
+    arrival: int
+
+
+class CodeCaches(NamedTuple):
+    blocks: Array[Array[_CodeBlock]]  # [WGP, place]
+    # A range of lines that are there from the start, unless another has taken their place.
+    first_warm: int
+    last_warm: int
+
+
+def new_code_caches(chip: CoreParameters, wgps: int, first_warm: int, last_warm: int) -> CodeCaches:
+    return CodeCaches(_CodeBlock.table(wgps, chip.code_cache_bytes // chip.code_fill_bytes), first_warm, last_warm)
 
 
 @jit
-def await_code(m: Machine, wave: Record, operation: Record) -> None:
+def reset_buffer(chip: CoreParameters, buffer: FetchBuffer, wgp: int) -> None:
+    buffer.wgp, buffer.ahead, buffer.last_arrival = wgp, chip.fetch_ahead, 0
+    buffer.line = buffer.oldest_line = buffer.next_line = LONG_AGO
+
+
+@jit
+def fetch(
+    chip: CoreParameters, code: CodeCaches, memory: Hierarchy, buffer: FetchBuffer, operation: Operation, now: int
+) -> int:
+    """When the buffer has the instruction, which the wave comes to at `now`."""
     line = operation.first_line
-    if line == wave.line and line == operation.following_line:
-        return
-    wave.line = operation.last_line
-    if line < wave.oldest_line or line >= wave.next_line:
-        wave.oldest_line = wave.next_line = line
-    _request_up_to(m, wave, line + wave.fetch_ahead)
-    hold(m, wave, wave.line_arrival[operation.last_line % HISTORY], Cause.FETCH.value)
-    _request_up_to(m, wave, operation.following_line + wave.fetch_ahead)
+    if line == buffer.line and line == operation.following_line:
+        return now
+    buffer.line = operation.last_line
+    if line < buffer.oldest_line or line >= buffer.next_line:
+        buffer.oldest_line = buffer.next_line = line
+    _request_up_to(chip, code, memory, buffer, line + buffer.ahead, now)
+    arrival = max(now, int(buffer.arrivals[operation.last_line % HISTORY]))
+    _request_up_to(chip, code, memory, buffer, operation.following_line + buffer.ahead, arrival)
+    return arrival
 
 
 @jit
-def _request_up_to(m: Machine, wave: Record, last: int) -> None:
-    chip = m.chip[0]
-    while wave.next_line <= last:
-        cached = _look_up(m, wave.simd // SIMDS_PER_WGP, wave.next_line, wave.ready)
-        wave.last_fetch = max(cached + chip.fetch_hit, wave.last_fetch)
-        wave.line_arrival[wave.next_line % HISTORY] = wave.last_fetch
-        wave.next_line += 1
-    wave.oldest_line = max(wave.oldest_line, wave.next_line - chip.fetch_buffer)
+def _request_up_to(
+    chip: CoreParameters, code: CodeCaches, memory: Hierarchy, buffer: FetchBuffer, last: int, now: int
+) -> None:
+    while buffer.next_line <= last:
+        cached = _look_up(chip, code, memory, buffer.wgp, buffer.next_line, now)
+        buffer.last_arrival = max(cached + chip.fetch_hit, buffer.last_arrival)
+        buffer.arrivals[buffer.next_line % HISTORY] = buffer.last_arrival
+        buffer.next_line += 1
+    buffer.oldest_line = max(buffer.oldest_line, buffer.next_line - chip.fetch_buffer)
 
 
 @jit
-def _look_up(m: Machine, wgp: int, line: int, now: int) -> int:
-    """When the WGP's cache has the line. It is direct-mapped, and a warm one holds whatever is asked of it first."""
-    control, size = m.control[0], m.chip[0].code_fill_bytes
-    number = line * FETCH_LINE // size
-    block = m.code_cache[wgp, number % m.code_cache.shape[1]]
+def _look_up(chip: CoreParameters, code: CodeCaches, memory: Hierarchy, wgp: int, line: int, now: int) -> int:
+    """When the WGP's cache, which is direct-mapped, has the line."""
+    number = line * FETCH_LINE // chip.code_fill_bytes
+    block = code.blocks[wgp][number % code.blocks.shape[1]]
     if block.tag != number + 1:
-        # In a replay, the capture's first issue says when the kernel's first lines came.
-        anchored = control.anchored and 0 <= line - m.operations[control.entry].first_line <= m.chip[0].fetch_ahead
-        if block.tag != 0 or not (control.warm_code or anchored):
-            block.arrival = fill_code(m.hierarchy, now)
+        if block.tag != 0 or not code.first_warm <= line <= code.last_warm:
+            block.arrival = fill_code(memory, now)
         block.tag = number + 1
-    return int(max(now, block.arrival))
+    return max(now, block.arrival)

@@ -6,10 +6,15 @@ instruction until the counts that concern it are zero. `s_wait_alu` names the sa
 
 from collections.abc import Iterator
 from enum import IntEnum
+from typing import Annotated
 
 import numpy as np
 
+from _rdnasim.jit import jit
+from _rdnasim.jit.records import Ints, Record
 from emu.timing.accounting.stalls import Cause
+from emu.timing.chips.parameters import CoreParameters
+from emu.timing.constants import NEVER
 from isa.classes import VECTOR_ALUS, Unit, class_of, immediate_of
 from isa.instruction import EXEC_HI, EXEC_LO, EXECZ, NULL, VCC_HI, VCC_LO, VCCZ, Instruction, Space, operands_of
 
@@ -57,6 +62,43 @@ _ALU_WAIT_FIELDS = {
     0x0002: (Hazard.VALU_WRITES_VCC,),
     0x0001: (Hazard.SALU,),
 }
+_WRITES_RING = 8
+
+
+class Interlocks(Record):
+    clear: Annotated[Ints, len(Hazard)]  # when each hazard is over
+    memory_queued: int  # instructions that have yet to read their VGPRs
+    scalar_write_count: Annotated[Ints, SCALAR_WRITES]
+    scalar_writes: Annotated[Ints, SCALAR_WRITES, _WRITES_RING]  # when the latest of each kind are over
+
+
+@jit
+def note_scalar_write(chip: CoreParameters, interlocks: Interlocks, hazard: int, over: int) -> None:
+    kind = hazard - Hazard.VALU_WRITES_SGPR.value
+    most = chip.exec_writes_in_flight if hazard == Hazard.VALU_WRITES_EXEC.value else chip.scalar_writes_in_flight
+    count = interlocks.scalar_write_count[kind]
+    interlocks.scalar_write_count[kind], interlocks.scalar_writes[kind, count % _WRITES_RING] = count + 1, over
+    interlocks.clear[hazard] = max(interlocks.clear[hazard], over)
+    interlocks.clear[hazard + SCALAR_WRITES] = interlocks.scalar_writes[kind, (count + 1 - most) % _WRITES_RING]
+
+
+@jit
+def note_sources_queued(interlocks: Interlocks, is_lds: bool) -> None:
+    interlocks.memory_queued += 1
+    _set_sources(interlocks, is_lds, NEVER, NEVER)
+
+
+@jit
+def note_sources_read(chip: CoreParameters, interlocks: Interlocks, is_lds: bool, read: int) -> None:
+    interlocks.memory_queued -= 1
+    if interlocks.memory_queued == 0:  # they were all of one kind, since either waits for the other
+        _set_sources(interlocks, is_lds, read + chip.memory_drain, read + chip.memory_drain + chip.memory_switch)
+
+
+@jit
+def _set_sources(interlocks: Interlocks, is_lds: bool, clear: int, switch: int) -> None:
+    interlocks.clear[Hazard.LDS_SOURCES.value if is_lds else Hazard.VMEM_SOURCES.value] = clear
+    interlocks.clear[Hazard.MEMORY_SWITCH_TO_VMEM.value if is_lds else Hazard.MEMORY_SWITCH_TO_LDS.value] = switch
 
 
 def awaited_hazards(instruction: Instruction) -> int:

@@ -2,16 +2,21 @@
 
 from _rdnasim.jit import jit
 from emu.paths import FREE
-from emu.timing.accounting.ledger import emit, hold
+from emu.timing.accounting.events import emit
 from emu.timing.accounting.stalls import TRACE_NUMBER_BITS, Cause
-from emu.timing.core.messages import release_if_complete
-from emu.timing.core.sequencer import prepare
-from emu.timing.machine import LONG_AGO, NEVER, NOBODY, SIMDS_PER_WGP, SLOTS, Machine, Record
+from emu.timing.constants import NEVER, NOBODY, SIMDS_PER_WGP, SLOTS
+from emu.timing.core.barriers import leave, release_if_complete
+from emu.timing.core.fetch import reset_buffer
+from emu.timing.core.head import hold
+from emu.timing.core.sequencer import prepare, wake_group
+from emu.timing.core.wave import ResidentWave
+from emu.timing.model import Model, Simd
+from isa.sources import VGPR_COUNT
 from sqtt.layout import Kind
 
 
 @jit
-def free_slot(m: Machine, simd: int, preferred: int) -> int:
+def free_slot(m: Model, simd: int, preferred: int) -> int:
     """The preferred slot if it is free, else the lowest free one, else NOBODY."""
     if preferred >= 0 and m.waves[simd * SLOTS + preferred].age == 0:
         return preferred
@@ -22,79 +27,87 @@ def free_slot(m: Machine, simd: int, preferred: int) -> int:
 
 
 @jit
-def open_group(m: Machine, slot: int, size: int) -> None:
+def open_group(m: Model, slot: int, size: int) -> None:
     """`slot` is the workgroup's in the paths. All of its waves must then be started at once, in one WGP."""
     group = m.groups[slot]
     group.members = group.live = size
-    group.arrived = group.barriers = 0
+    group.arrived = group.passed = 0
+    m.progress[0].groups_started += 1
 
 
 @jit
-def start_wave(m: Machine, group: int, member: int, simd_index: int, slot: int, threads: int, cycle: int) -> None:
-    """`cycle` may lie ahead, but not before the control's `now`, nor before an earlier start on this SIMD."""
-    control, simd, wave = m.control[0], m.simds[simd_index], m.waves[simd_index * SLOTS + slot]
-    control.waves_started += 1
+def start_wave(m: Model, group: int, member: int, simd_index: int, slot: int, threads: int, cycle: int) -> None:
+    """`cycle` may lie ahead, but not before the loop's `now`, nor before an earlier start on this SIMD."""
+    simd, wave = m.simds[simd_index], m.waves[simd_index * SLOTS + slot]
+    contest, place, wgp = simd.contest, simd.place, m.wgps[simd_index // SIMDS_PER_WGP]
+    m.progress[0].waves_started += 1
     if member == 0:
         m.groups[group].started = cycle
     m.groups[group].waves[member] = simd_index * SLOTS + slot
     wave.simd, wave.slot, wave.group, wave.member = simd_index, slot, group, member
-    wave.age, wave.priority, wave.trace_number = control.waves_started, 0, NOBODY
-    wave.taken, wave.instruction = m.paths.taken[group, member], control.entry
-    wave.first_step = wave.taken
-    wave.issues = wave.barriers = wave.clause_left = wave.last_fetch = 0
-    wave.can_fold = wave.has_read_vgprs = wave.at_barrier = False
-    wave.clause_port = wave.delay_step = wave.first_valu = NOBODY
-    wave.line = wave.oldest_line = wave.next_line = LONG_AGO
-    wave.fetch_ahead = m.chip[0].fetch_ahead
-    wave.started = wave.ready = wave.turnaround = cycle
-    simd.order[simd.waves] = slot
-    simd.waves += 1
-    if simd.traced:
-        wave.trace_number = simd.engine << TRACE_NUMBER_BITS | simd.traced_waves
-        simd.traced_waves += 1
-    if len(m.events):
-        emit(m, simd, Kind.WAVE_START.value, cycle, slot, threads)
-    hold(m, wave, cycle + m.chip[0].branch_taken, Cause.FETCH.value)
+    wave.age, wave.started, wave.first_step = m.progress[0].waves_started, cycle, m.paths.taken[group, member]
+    _reset(m, wave)
+    contest.order[contest.waves] = slot
+    contest.waves += 1
+    if place.traced:
+        wave.head.account.trace_number = place.engine << TRACE_NUMBER_BITS | place.traced_waves
+        place.traced_waves += 1
+    if len(m.log.events):
+        emit(m.log, place, Kind.WAVE_START.value, cycle, slot, threads)
+    hold(m.ledger, wave.head, cycle + m.chip[0].branch_taken, Cause.FETCH.value)
     prepare(m, wave)
-    wgp = simd_index // SIMDS_PER_WGP
-    m.wgp_next[wgp] = min(m.wgp_next[wgp], simd.next)
+    wgp.next = min(wgp.next, contest.next)
 
 
 @jit
-def end_wave(m: Machine, simd: Record, wave: Record, now: int) -> None:
-    control, group = m.control[0], m.groups[wave.group]
-    if len(m.events):
-        emit(m, simd, Kind.WAVE_END.value, now, wave.slot, 0)
-    control.waves_ended += 1
-    control.last_end = max(control.last_end, now)
-    wave.age, simd.ready[wave.slot], simd.reorder = 0, NEVER, True
+def _reset(m: Model, wave: ResidentWave) -> None:
+    """The cycles that the slot's last wave left behind are all past, and can stay."""
+    head, registers = wave.head, wave.registers
+    head.ready, head.instruction, head.taken, head.issues = wave.started, m.job[0].entry, wave.first_step, 0
+    head.account.trace_number = wave.delays.second_step = NOBODY
+    wave.priority, wave.turnaround.immediate_at, wave.turnaround.can_fold = 0, wave.started, False
+    wave.barrier.signalled, wave.barrier.waiting = 0, False
+    wave.clause.left, wave.clause.port = 0, NOBODY
+    registers.first_tag, registers.first_valu, registers.has_read_vgprs = wave.age * VGPR_COUNT, NOBODY, False
+    reset_buffer(m.chip[0], wave.fetch, wave.simd // SIMDS_PER_WGP)
+
+
+@jit
+def end_wave(m: Model, simd: Simd, wave: ResidentWave, now: int) -> None:
+    progress, group = m.progress[0], m.groups[wave.group]
+    if len(m.log.events):
+        emit(m.log, simd.place, Kind.WAVE_END.value, now, wave.slot, 0)
+    progress.instructions += wave.head.taken - wave.first_step
+    progress.waves_ended += 1
+    progress.last_end = max(progress.last_end, now)
+    wave.age, simd.contest.ready[wave.slot], simd.contest.unsorted = 0, NEVER, True
     group.waves[wave.member] = NOBODY
-    group.live -= 1
-    group.arrived -= wave.barriers > group.barriers
-    release_if_complete(m, group, now)
+    leave(group, wave.barrier)
+    if release_if_complete(group, now + m.chip[0].barrier_release):
+        wake_group(m, group)
     if group.live == 0:
         m.paths.group[wave.group] = FREE
-        control.groups_ended += 1
+        progress.groups_ended += 1
         simd.groups_ended += 1
 
 
 @jit
-def reorder(m: Machine, simd: Record) -> None:
+def reorder(m: Model, simd: Simd) -> None:
     """Drop the waves that have ended, and sort the others by priority and then by age."""
-    base, kept = simd.id * SLOTS, 0
-    for position in range(simd.waves):
-        wave = m.waves[base + simd.order[position]]
+    contest, base, kept = simd.contest, simd.id * SLOTS, 0
+    for position in range(contest.waves):
+        wave = m.waves[base + contest.order[position]]
         if wave.age == 0:
             continue
         place = kept
-        while place > 0 and _outranks(wave, m.waves[base + simd.order[place - 1]]):
-            simd.order[place] = simd.order[place - 1]
+        while place > 0 and _outranks(wave, m.waves[base + contest.order[place - 1]]):
+            contest.order[place] = contest.order[place - 1]
             place -= 1
-        simd.order[place] = wave.slot
+        contest.order[place] = wave.slot
         kept += 1
-    simd.waves, simd.reorder = kept, False
+    contest.waves, contest.unsorted = kept, False
 
 
 @jit
-def _outranks(wave: Record, other: Record) -> bool:
-    return bool(wave.priority > other.priority or (wave.priority == other.priority and wave.age < other.age))
+def _outranks(wave: ResidentWave, other: ResidentWave) -> bool:
+    return wave.priority > other.priority or (wave.priority == other.priority and wave.age < other.age)

@@ -1,54 +1,81 @@
 """A SIMD's queue of LDS and vector memory instructions. They leave it when the CU's memory path takes them."""
 
+from typing import Annotated
+
 from _rdnasim.jit import jit
-from emu.timing.accounting.ledger import emit
+from _rdnasim.jit.records import Array, Ints, Record
+from emu.timing.accounting.ledger import Waste
 from emu.timing.accounting.stalls import Cause
+from emu.timing.chips.parameters import CoreParameters
+from emu.timing.constants import HISTORY, NEVER
 from emu.timing.core.counters import count_access
-from emu.timing.core.hazards import Hazard
-from emu.timing.core.operations import Gate
-from emu.timing.core.sequencer import current_step
-from emu.timing.core.valu import halves_run
-from emu.timing.machine import HISTORY, NEVER, Machine, Record, cu_of
+from emu.timing.core.gates import GateState
+from emu.timing.core.hazards import note_sources_queued, note_sources_read
+from emu.timing.core.head import halves_run
+from emu.timing.core.operations import Operation
+from emu.timing.core.wave import ResidentWave
 from isa.classes import Counter, Unit
-from sqtt.layout import Kind
+
+
+class MemoryEntry(Record):
+    slot: int
+    instruction: int
+    issued: int
+    left: int
+    halves: int
+    is_lds: bool
+    ends_turn: bool  # no more of its clause follow
+    waste: Waste
+    positions: Annotated[Ints, 2]  # in the wave's counters
+
+
+class MemoryQueue(Record):
+    count: int  # instructions so far
+    sent: int  # those of them that have left
+    entries: Annotated[Array[MemoryEntry], HISTORY]
 
 
 @jit
-def issue_memory(m: Machine, simd: Record, wave: Record, operation: Record, now: int) -> None:
-    chip, step = m.chip[0], current_step(m, wave)
-    entry = m.memory_entries[simd.id, simd.memory_count % HISTORY]
-    entry.slot, entry.issued, entry.left = wave.slot, now, NEVER
-    entry.halves, entry.ends_turn = halves_run(wave, operation), wave.clause_left == 0
-    copy = entry.step
-    copy.instruction, copy["flags"], copy.count = step.instruction, step["flags"], step.count
-    copy.row, copy.lookups, copy.stride, copy.address = step.row, step.lookups, step.stride, step.address
-    is_lds = operation.unit == Unit.LDS.value
+def issue_memory(
+    chip: CoreParameters, queue: MemoryQueue, gate: GateState, wave: ResidentWave, operation: Operation, now: int
+) -> None:
+    entry = queue.entries[queue.count % HISTORY]
+    entry.slot, entry.instruction, entry.issued, entry.left = wave.slot, wave.head.instruction, now, NEVER
+    entry.halves, entry.ends_turn = halves_run(wave.head, operation), wave.clause.left == 0
+    entry.is_lds = operation.unit == Unit.LDS.value
     cause = Cause.VECTOR_STORE.value if operation.counters[0] == Counter.STORE.value else Cause.VECTOR_LOAD.value
+    cause = Cause.LDS.value if entry.is_lds else cause
     for index in range(2):
         if operation.counters[index] >= 0:
-            counter = operation.counters[index]
-            entry.positions[index] = count_access(wave, counter, NEVER, Cause.LDS.value if is_lds else cause)
-    wave.memory_queued += 1
-    wave.clear[Hazard.LDS_SOURCES.value if is_lds else Hazard.VMEM_SOURCES.value] = NEVER
-    wave.clear[Hazard.MEMORY_SWITCH_TO_VMEM.value if is_lds else Hazard.MEMORY_SWITCH_TO_LDS.value] = NEVER
-    simd.memory_count += 1
-    simd.opens[Gate.MEMORY.value] = max(now + entry.halves, queue_room(m, simd))
-    if entry.halves == 1 and queue_room(m, simd) == now + 2:
-        simd.grace[Gate.MEMORY.value] = now + 1
-    path = m.memory_paths[cu_of(simd.id)]
-    path.next = min(path.next, max(path.free, now + chip.memory_latency))
-    neighbour = m.simds[simd.id ^ 2]
-    if neighbour.traced:
-        first = chip.other_simd_lds_op if is_lds else chip.other_simd_vmem_op
-        counted = min(operation.transfers, 5 if is_lds else 6)
-        emit(m, neighbour, Kind.INST.value, now, 0, first + counted - 1)
+            entry.positions[index] = count_access(wave.counters[operation.counters[index]], NEVER, entry.is_lds, cause)
+    note_sources_queued(wave.interlocks, entry.is_lds)
+    queue.count += 1
+    room = queue_room(chip, queue)
+    gate.opens = max(now + entry.halves, room)
+    if entry.halves == 1 and room == now + 2:
+        gate.grace = now + 1
 
 
 @jit
-def queue_room(m: Machine, simd: Record) -> int:
-    """When the SIMD's queue has a place for its next instruction."""
-    chip = m.chip[0]
-    if simd.memory_count < chip.memory_queue:
+def oldest_entry(queue: MemoryQueue) -> MemoryEntry:
+    return queue.entries[queue.sent % HISTORY]
+
+
+@jit
+def retire(chip: CoreParameters, queue: MemoryQueue, wave: ResidentWave, operation: Operation, done: int) -> None:
+    """The oldest entry has left, and a wait for it is over at `done`."""
+    entry = oldest_entry(queue)
+    queue.sent += 1
+    for index in range(2):
+        if operation.counters[index] >= 0:
+            access = wave.counters[operation.counters[index]].accesses[entry.positions[index]]
+            access.done, access.waste = done, entry.waste
+    note_sources_read(chip, wave.interlocks, entry.is_lds, entry.left)
+
+
+@jit
+def queue_room(chip: CoreParameters, queue: MemoryQueue) -> int:
+    """When the queue has a place for its next instruction."""
+    if queue.count < chip.memory_queue:
         return 0
-    left = m.memory_entries[simd.id, (simd.memory_count - chip.memory_queue) % HISTORY].left
-    return int(min(left + chip.memory_credit, NEVER))
+    return min(queue.entries[(queue.count - chip.memory_queue) % HISTORY].left + chip.memory_credit, NEVER)

@@ -1,65 +1,94 @@
-"""The caches in front of the register files.
+"""The register files, and the caches in front of them.
 
 Each of the four VGPR banks has a cache of four registers, which the SIMD's waves share. A bank looks up two operands
 a cycle and reads one that missed. A miss takes the least recently used entry, once that entry's last reader has
 executed. A value that is still in the ALU is forwarded into its entry, and needs no read.
 """
 
+from typing import Annotated, TypeAlias
+
 from _rdnasim.jit import jit
-from emu.timing.machine import BANKS, CACHE_WAYS, SGPR_CACHE_PAIRS, Record
+from _rdnasim.jit.records import Array, Ints, Record
+from emu.timing.chips.parameters import CoreParameters
+from emu.timing.core.operations import SCALAR_REGISTERS
 from isa.instruction import NULL
+from isa.sources import VGPR_COUNT
+
+BANKS = 4
+_WAYS, _SGPR_PAIRS = 4, 4
+
+
+class Scoreboard(Record):
+    """When each register of a wave has its latest value."""
+
+    first_tag: int  # what the caches call its register 0
+    first_valu: int  # the cycle of its first VALU issue, or NOBODY
+    has_read_vgprs: bool
+    sgprs: Annotated[Ints, SCALAR_REGISTERS]
+    vgprs: Annotated[Ints, VGPR_COUNT]
+
+
+class VgprBank(Record):
+    last_lookup: int  # in half cycles
+    last_read: int
+    tags: Annotated[Ints, _WAYS]  # least recently used first
+    used: Annotated[Ints, _WAYS]
+
+
+Banks: TypeAlias = Array[VgprBank]
+
+
+class SgprCache(Record):
+    """Direct-mapped, of pairs. The SALU and the VALU share it."""
+
+    tags: Annotated[Ints, _SGPR_PAIRS]
 
 
 @jit
-def _tag(wave: Record, register: int) -> int:
-    return int((wave.age + 1) * 256 + register)
-
-
-@jit
-def look_up_vgpr(chip: Record, simd: Record, wave: Record, register: int, earliest: int) -> int:
+def look_up_vgpr(chip: CoreParameters, banks: Banks, registers: Scoreboard, register: int, earliest: int) -> int:
     """When the operand's bank has delivered it."""
-    bank, tag = register % BANKS, _tag(wave, register)
-    tags, used = simd.operand_tags[bank], simd.operand_used[bank]
-    turn = max(simd.bank_lookups[bank] + 1, 2 * earliest + 1)
+    bank, tag = banks[register % BANKS], registers.first_tag + register
+    tags, used = bank.tags, bank.used
+    turn = max(bank.last_lookup + 1, 2 * earliest + 1)
     placed = delivered = turn // 2
-    way = CACHE_WAYS - 1
+    way = _WAYS - 1
     while way > 0 and tags[way] != tag:
         way -= 1
     if tags[way] != tag:
-        forwarded = wave.vgpr_ready[register] >= placed
+        forwarded = registers.vgprs[register] >= placed
         placed = delivered = max(placed, used[0] + chip.operand_reuse)
         turn = max(turn, 2 * (used[0] + chip.operand_reuse))
         if not forwarded:
-            delivered = simd.bank_read[bank] = max(placed, simd.bank_read[bank]) + 1
-    simd.bank_lookups[bank] = turn
-    for later in range(way + 1, CACHE_WAYS):
+            delivered = bank.last_read = max(placed, bank.last_read) + 1
+    bank.last_lookup = turn
+    for later in range(way + 1, _WAYS):
         tags[later - 1], used[later - 1] = tags[later], used[later]
-    tags[CACHE_WAYS - 1], used[CACHE_WAYS - 1] = tag, delivered
-    return int(delivered)
+    tags[_WAYS - 1], used[_WAYS - 1] = tag, delivered
+    return delivered
 
 
 @jit
-def release_vgpr(simd: Record, wave: Record, register: int, executed: int) -> None:
-    bank, tag = register % BANKS, _tag(wave, register)
-    for way in range(CACHE_WAYS):
-        if simd.operand_tags[bank, way] == tag:
-            simd.operand_used[bank, way] = executed
+def release_vgpr(banks: Banks, registers: Scoreboard, register: int, executed: int) -> None:
+    bank = banks[register % BANKS]
+    for way in range(_WAYS):
+        if bank.tags[way] == registers.first_tag + register:
+            bank.used[way] = executed
 
 
 @jit
-def misses_sgpr_cache(simd: Record, wave: Record, register: int) -> bool:
-    """The SALU and the VALU share a direct-mapped cache of SGPR pairs. M0, EXEC and SCC need none."""
+def misses_sgpr_cache(cache: SgprCache, registers: Scoreboard, register: int) -> bool:
+    """M0, EXEC and SCC need no cache."""
     if register >= NULL:
         return False
     pair = register // 2
-    missed = simd.sgpr_tags[pair % SGPR_CACHE_PAIRS] != _tag(wave, pair)
-    simd.sgpr_tags[pair % SGPR_CACHE_PAIRS] = _tag(wave, pair)
+    missed = cache.tags[pair % _SGPR_PAIRS] != registers.first_tag + pair
+    cache.tags[pair % _SGPR_PAIRS] = registers.first_tag + pair
     return bool(missed)
 
 
 @jit
-def evict_sgpr(simd: Record, wave: Record, register: int) -> None:
+def evict_sgpr(cache: SgprCache, registers: Scoreboard, register: int) -> None:
     """A write does not go through the cache."""
     pair = register // 2
-    if simd.sgpr_tags[pair % SGPR_CACHE_PAIRS] == _tag(wave, pair):
-        simd.sgpr_tags[pair % SGPR_CACHE_PAIRS] = 0
+    if cache.tags[pair % _SGPR_PAIRS] == registers.first_tag + pair:
+        cache.tags[pair % _SGPR_PAIRS] = 0

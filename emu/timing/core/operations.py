@@ -1,10 +1,12 @@
 """A kernel's instructions as the model sees them: one record each, worked out once."""
 
 from enum import IntEnum
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from _rdnasim.jit.records import Array, Int8, Int16, Int32, Record
 from emu.timing.chips.cores import Chip, Pipe
 from emu.timing.core.hazards import awaited_hazards, raised_hazards
 from isa.classes import (
@@ -24,6 +26,7 @@ from isa.classes import (
 from isa.instruction import EXEC_HI, NULL, SCC, Instruction, Operand, Space, operands_of
 from isa.kernel import Kernel, allocated_vgprs
 from isa.per_kernel import once_per_kernel
+from isa.sources import VGPR_COUNT
 
 FETCH_LINE = 64
 SCALAR_REGISTERS = 129  # SCC is the last
@@ -88,38 +91,46 @@ _GATES = {
     Unit.EXPORT: Gate.MESSAGE,
 }
 
-OPERATION = np.dtype(
-    [
-        ("address", np.int64),
-        ("first_line", np.int32),
-        ("last_line", np.int32),
-        ("following_line", np.int32),  # where the next instruction starts
-        ("awaits", np.int32),  # a bit for each Hazard
-        ("raises", np.int32),
-        ("immediate", np.int32),
-        ("op", np.int16),  # INST's, or -1
-        *((name, np.int8) for name in ("unit", "gate", "action", "has_token", "skippable", "halves")),
-        *((name, np.int32) for name in Pipe._fields),
-        ("transfers", np.int32),  # VGPRs that a memory instruction sends
-        ("lane_bytes", np.int32),  # that it reads or writes
-        ("is_store", np.int8),  # it returns nothing
-        ("writes_memory", np.int8),
-        ("counters", np.int8, 2),  # or -1
-        ("limits", np.int8, len(Counter)),
-        # Lists of registers end in -1. VGPR sources stand in the order of their lookup; a WMMA's are ranges.
-        ("sources", np.int16, _MOST_SOURCES + 1),
-        ("results", np.int16, (3, 2)),  # ranges of VGPRs
-        ("scalar_sources", np.int16, _MOST_SOURCES + 1),
-        ("scalar_results", np.int16, 6),
-        ("reads_sgprs", np.int8),
-        ("compares", np.int8),
-    ],
-    align=True,
-)
+
+class Operation(Record):
+    address: int
+    first_line: Int32
+    last_line: Int32
+    following_line: Int32  # where the next instruction starts
+    awaits: Int32  # a bit for each Hazard
+    raises: Int32
+    immediate: Int32
+    op: Int16  # INST's, or -1
+    unit: Int8
+    gate: Int8
+    action: Int8
+    has_token: bool
+    skippable: bool
+    halves: Int8
+    # Its Pipe.
+    latency: Int16
+    busy: Int16
+    port: Int16
+    token: Int16
+    transcendental: Int16
+    transfers: Int16  # VGPRs that a memory instruction sends
+    lane_bytes: Int16  # that it reads or writes
+    is_store: bool  # it returns nothing
+    writes_memory: bool
+    counters: Annotated[NDArray[np.int8], 2]  # or -1
+    limits: Annotated[NDArray[np.int8], len(Counter)]
+    # Lists of registers end in -1. VGPR sources stand in the order of their lookup.
+    sources: Annotated[NDArray[np.int16], _MOST_SOURCES + 1]
+    matrices: Annotated[NDArray[np.int16], 3, 2]  # a WMMA's sources, as ranges of VGPRs
+    results: Annotated[NDArray[np.int16], 3, 2]  # likewise
+    scalar_sources: Annotated[NDArray[np.int16], _MOST_SOURCES + 1]
+    scalar_results: Annotated[NDArray[np.int16], 6]
+    reads_sgprs: bool
+    compares: bool
 
 
 @once_per_kernel
-def operations_of(kernel: Kernel, chip: Chip) -> np.recarray[Any, Any]:
+def operations_of(kernel: Kernel, chip: Chip) -> Array[Operation]:
     instructions, allocated = kernel.program.instructions, allocated_vgprs(kernel)
     known: dict[bytes, tuple[Any, ...]] = {}
     rows = []
@@ -129,10 +140,11 @@ def operations_of(kernel: Kernel, chip: Chip) -> np.recarray[Any, Any]:
         address, end = instruction.address, instruction.address + instruction.size
         lines = address // FETCH_LINE, (end - 1) // FETCH_LINE, end // FETCH_LINE
         rows.append((address, *lines, *known[instruction.code]))
-    table = np.array(rows, OPERATION).view(np.recarray)
+    table = Operation.array(len(rows))
+    table[:] = rows
     # A message is checked while it is still behind a nop, so it is the nop that shows the wait.
-    leads = np.flatnonzero((table.action[:-1] == Action.NOP) & (table.gate[1:] == Gate.MESSAGE))
-    table.awaits[leads] |= table.awaits[leads + 1]
+    leads = np.flatnonzero((table["action"][:-1] == Action.NOP) & (table["gate"][1:] == Gate.MESSAGE))
+    table["awaits"][leads] |= table["awaits"][leads + 1]
     return table
 
 
@@ -147,6 +159,7 @@ def _describe(instruction: Instruction, chip: Chip, allocated: int) -> tuple[Any
     two_halves = instruction.wave_size == 64 and kind.name not in ("valu_dual", "valu_unmasked")
     moved = [operand for operand in instruction.operands if operand.role in ("dst", "data", "data1")]
     results = [operand for operand in _vector_operands(instruction) if operand.written]
+    sources = _vector_sources(instruction) if gate is Gate.VALU else []
     scalar_sources = _scalar_sources(instruction)
     return (
         awaited_hazards(instruction),
@@ -166,8 +179,9 @@ def _describe(instruction: Instruction, chip: Chip, allocated: int) -> tuple[Any
         not instruction.opcode.traits.isdisjoint({"store", "atomic"}),
         _ended(list(counters_of(instruction)), 2),
         [limits.get(counter, NO_LIMIT) for counter in Counter],
-        _ended(_vector_sources(instruction, allocated) if gate is Gate.VALU else [], _MOST_SOURCES + 1),
-        [*([result.index, min(result.index + result.dwords, 256)] for result in results), *[[0, 0]] * 3][:3],
+        _ended(_registers(sources, allocated) if kind.unit is not Unit.WMMA else [], _MOST_SOURCES + 1),
+        _ranges(sources if kind.unit is Unit.WMMA else []),
+        _ranges(results),
         _ended(scalar_sources[:_MOST_SOURCES], _MOST_SOURCES + 1),
         _ended(_scalars(instruction.writes)[:5], 6),
         any(operand.space is Space.SGPR and operand.read for operand in operands_of(instruction)),
@@ -183,13 +197,18 @@ def _vector_operands(instruction: Instruction) -> list[Operand]:
     return [operand for operand in operands_of(instruction) if operand.space is Space.VGPR]
 
 
-def _vector_sources(instruction: Instruction, allocated: int) -> list[int]:
+def _vector_sources(instruction: Instruction) -> list[Operand]:
     read = [operand for operand in _vector_operands(instruction) if operand.read]
-    read.sort(key=lambda operand: "src2" if operand.role == "dst" else operand.role)
-    if class_of(instruction).unit is Unit.WMMA:
-        return [bound for operand in read for bound in (operand.index, min(operand.index + operand.dwords, 256))]
-    # A source beyond the wave's allocation reads v0.
-    registers = (operand.index + dword for operand in read for dword in range(operand.dwords))
+    return sorted(read, key=lambda operand: "src2" if operand.role == "dst" else operand.role)
+
+
+def _ranges(operands: list[Operand]) -> list[list[int]]:
+    return [*([each.index, min(each.index + each.dwords, VGPR_COUNT)] for each in operands), *[[0, 0]] * 3][:3]
+
+
+def _registers(sources: list[Operand], allocated: int) -> list[int]:
+    """A source beyond the wave's allocation reads v0."""
+    registers = (operand.index + dword for operand in sources for dword in range(operand.dwords))
     return list(dict.fromkeys(register if register < allocated else 0 for register in registers))
 
 

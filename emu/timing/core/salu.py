@@ -1,66 +1,86 @@
 """The scalar ALU: an in-order queue that a SIMD's waves share. Scalar loads go through it for their address."""
 
+from typing import Annotated
+
 from _rdnasim.jit import jit
-from emu.timing.accounting.ledger import SALU_EXECUTED, emit_alu_exec
-from emu.timing.accounting.stalls import Cause
-from emu.timing.core.counters import count_access
+from _rdnasim.jit.records import Array, Record
+from emu.timing.chips.parameters import CoreParameters
+from emu.timing.constants import HISTORY
+from emu.timing.core.gates import Gates
 from emu.timing.core.hazards import Hazard
-from emu.timing.core.operand_cache import evict_sgpr, misses_sgpr_cache
-from emu.timing.core.operations import SCALAR_REGISTERS, Gate
-from emu.timing.core.sequencer import current_step
-from emu.timing.machine import HISTORY, SIMDS_PER_WGP, Machine, Record
-from emu.timing.memory.hierarchy import load_scalar
+from emu.timing.core.operand_cache import Scoreboard, SgprCache, evict_sgpr, misses_sgpr_cache
+from emu.timing.core.operations import SCALAR_REGISTERS, Gate, Operation
+from emu.timing.core.wave import ResidentWave
 from isa.classes import Unit
 
 
+class SaluEntry(Record):
+    slot: int
+    instruction: int
+    issued: int
+    executed: int
+    left: int
+
+
+class Salu(Record):
+    count: int  # instructions so far
+    free: int
+    compares_done: int
+    entries: Annotated[Array[SaluEntry], HISTORY]
+
+
 @jit
-def issue_scalar(m: Machine, simd: Record, wave: Record, operation: Record, now: int) -> None:
-    chip = m.chip[0]
-    hit = now + chip.salu_latency
-    executed = max(hit, simd.salu_free)
+def issue_scalar(
+    chip: CoreParameters, salu: Salu, cache: SgprCache, gates: Gates, wave: ResidentWave, operation: Operation, now: int
+) -> int:
+    """Returns when the instruction executes."""
+    executed = max(_operands_at(chip, cache, wave.registers, operation, now), salu.free)
+    salu.free = executed + operation.busy
+    entry = salu.entries[salu.count % HISTORY]
+    entry.slot, entry.instruction, entry.issued = wave.slot, wave.head.instruction, now
+    entry.executed, entry.left = executed, salu.free
+    salu.count += 1
+    room = salu.entries[(salu.count - chip.salu_queue) % HISTORY].left + chip.salu_credit
+    if operation.compares:
+        salu.compares_done = max(salu.compares_done, now) + chip.compare_interval
+    gates[Gate.SCALAR.value].opens = max(now + 1, room, salu.compares_done - chip.compare_burst)
+    wave.interlocks.clear[Hazard.SALU_UNDECODED.value] = room
+    if operation.unit != Unit.SMEM.value:
+        wave.delays.last_salu = now
+        _write_back(chip, wave, operation, executed)
+    return executed
+
+
+@jit
+def _operands_at(chip: CoreParameters, cache: SgprCache, registers: Scoreboard, operation: Operation, now: int) -> int:
+    earliest = hit = now + chip.salu_latency
+    ready = registers.sgprs
     for register in operation.scalar_sources:
         if register < 0:
             break
-        forwarded = max(wave.sgpr_ready[register], wave.sgpr_ready[min(register ^ 1, SCALAR_REGISTERS - 1)]) > hit
-        if not forwarded and misses_sgpr_cache(simd, wave, register):
-            executed = max(executed, hit + chip.sgpr_miss)
-        executed = max(executed, wave.sgpr_ready[register])
+        forwarded = max(ready[register], ready[min(register ^ 1, SCALAR_REGISTERS - 1)]) > hit
+        if not forwarded and misses_sgpr_cache(cache, registers, register):
+            earliest = max(earliest, hit + chip.sgpr_miss)
+        earliest = max(earliest, ready[register])
     for register in operation.scalar_results:
         if register < 0:
             break
-        evict_sgpr(simd, wave, register)
-        if operation.unit != Unit.SMEM.value:
-            executed = max(executed, wave.sgpr_ready[register] + 1 - operation.latency)
-    result = executed + operation.latency
-    simd.salu_free = executed + operation.busy
-    m.busy[operation.unit] += operation.busy
-    ring = m.salu_entries[simd.id]
-    entry = ring[simd.salu_count % HISTORY]
-    entry.slot, entry.instruction, entry.issued, entry.executed = wave.slot, wave.instruction, now, executed
-    entry.left = simd.salu_free
-    simd.salu_count += 1
-    room = ring[(simd.salu_count - chip.salu_queue) % HISTORY].left + chip.salu_credit
-    if operation.compares:
-        simd.compares_done = max(simd.compares_done, now) + chip.compare_interval
-    simd.opens[Gate.SCALAR.value] = max(now + 1, room, simd.compares_done - chip.compare_burst)
-    wave.clear[Hazard.SALU_UNDECODED.value] = room
-    if simd.traced:
-        emit_alu_exec(m, simd, executed, SALU_EXECUTED)
+        evict_sgpr(cache, registers, register)
+        if operation.unit != Unit.SMEM.value:  # a result may not overtake an earlier one for its register
+            earliest = max(earliest, ready[register] + 1 - operation.latency)
+    return earliest
 
-    if operation.unit == Unit.SMEM.value:
-        done = executed
-        if not m.control[0].anchored:
-            done = load_scalar(m.hierarchy, simd.id // SIMDS_PER_WGP, current_step(m, wave), operation, executed)
-        count_access(wave, operation.counters[0], done, Cause.SCALAR_MEMORY.value)
-        return
+
+@jit
+def _write_back(chip: CoreParameters, wave: ResidentWave, operation: Operation, executed: int) -> None:
+    result, clear = executed + operation.latency, wave.interlocks.clear
     for register in operation.scalar_results:
         if register < 0:
             break
-        wave.sgpr_ready[register] = result
-    wave.last_salu = now
-    wave.clear[Hazard.SALU.value] = max(wave.clear[Hazard.SALU.value], result + chip.salu_drain)
-    wave.clear[Hazard.SALU_WRITTEN_BACK.value] = wave.clear[Hazard.SALU.value] + chip.salu_write_back
+        wave.registers.sgprs[register] = result
+    clear[Hazard.SALU.value] = max(clear[Hazard.SALU.value], result + chip.salu_drain)
+    clear[Hazard.SALU_WRITTEN_BACK.value] = clear[Hazard.SALU.value] + chip.salu_write_back
     if operation.raises >> Hazard.SALU_WRITES_EXEC.value & 1:
-        wave.clear[Hazard.SALU_WRITES_EXEC.value] = result + chip.salu_drain
+        clear[Hazard.SALU_WRITES_EXEC.value] = result + chip.salu_drain
     if operation.raises >> Hazard.SALU_SETS_REGISTER.value & 1:
-        wave.clear[Hazard.SALU_SETS_REGISTER.value] = executed + chip.set_register_drain
+        clear[Hazard.SALU_SETS_REGISTER.value] = executed + chip.set_register_drain

@@ -4,7 +4,7 @@ An access books every port that it needs for the cycle in which it was sent, so 
 order, and the access is over when the slowest has served it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,10 @@ from _rdnasim.jit import jit
 from emu.paths import LINE_BYTES
 from emu.timing.chips.evidence import values_of
 from emu.timing.chips.gpus import Gpu, Level, Share
-from emu.timing.machine import NEVER, Record, Records, records
+from emu.timing.constants import NEVER
+
+Record: TypeAlias = Any
+Records: TypeAlias = "np.recarray[Any, Any]"
 
 SCALAR_LINE_BYTES = 64
 TICKS = 1 << 12  # of a port's time, in a cycle
@@ -42,6 +45,10 @@ class Caches(NamedTuple):
     sets: Records  # [set, way], most recently used first
     port_free: NDArray[np.int64]  # in ticks
     missed: NDArray[np.int64]  # room for the sets that one read has to fill
+
+
+def records(shape: int | tuple[int, ...], dtype: np.dtype[Any]) -> Records:
+    return np.zeros(shape, dtype).view(np.recarray)
 
 
 def new_caches(gpu: Gpu, buffer_bytes: int | None) -> Caches:

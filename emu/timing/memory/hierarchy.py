@@ -9,8 +9,7 @@ from _rdnasim.jit import jit
 from emu.paths import HAS_DIGEST, LINE_BYTES
 from emu.timing.chips.evidence import as_record, values_of
 from emu.timing.chips.gpus import Gpu, Level
-from emu.timing.machine import Record, Records, records
-from emu.timing.memory.caches import Caches, new_caches, occupy, read_line, write_line
+from emu.timing.memory.caches import Caches, Record, Records, new_caches, occupy, read_line, records, write_line
 
 _SECTOR_BYTES = 64  # the least that a store sends to L2; guessed
 _PAGE_BYTES = 4096

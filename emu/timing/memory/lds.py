@@ -1,22 +1,41 @@
 """A CU's local data share: 32 banks, which give one pass a cycle."""
 
+from typing import Any
+
 from _rdnasim.jit import jit
+from _rdnasim.jit.records import Record
 from emu.paths import HAS_DIGEST
-from emu.timing.machine import Machine, Record
-from isa.classes import Unit
+from emu.timing.chips.parameters import CoreParameters
+from emu.timing.core.operations import Operation
+
+
+class Lds(Record):
+    free: int  # when the banks have done all that was sent
+    busy: int  # cycles so far
 
 
 @jit
-def passes_of(step: Record, operation: Record, halves: int) -> int:
-    """A pass for each dword, however few lanes are active, and those that conflicts add. Unknown, there are none."""
-    return int(max(1, operation.lane_bytes // 4) * halves + (step.stride if step["flags"] & HAS_DIGEST else 0))
+def conflicts_of(step: Any) -> int:
+    """The passes that bank conflicts add. With unknown addresses, there are none."""
+    return int(step.stride if step["flags"] & HAS_DIGEST else 0)
 
 
 @jit
-def access_lds(m: Machine, path: Record, passes: int, sent: int, returned: int, arrival: int) -> int:
+def passes_of(step: Any, operation: Operation, halves: int) -> int:
+    """A pass for each dword, however few lanes are active, and those that conflicts add."""
+    return max(1, operation.lane_bytes // 4) * halves + conflicts_of(step)
+
+
+@jit
+def lds_accepts(chip: CoreParameters, lds: Lds) -> int:
+    """When the CU's memory path may send its next LDS instruction."""
+    return lds.free - chip.lds_backlog
+
+
+@jit
+def access_lds(chip: CoreParameters, lds: Lds, passes: int, sent: int, returned: int, arrival: int) -> int:
     """When a wait for the access is over. `sent` and `returned` count VGPRs."""
-    chip = m.chip[0]
     passes += chip.lds_write_passes if sent > 1 else 0
-    path.lds_free = max(arrival, path.lds_free) + passes
-    m.busy[Unit.LDS.value] += passes
-    return int(path.lds_free + chip.lds_latency + max(returned - 1, 0))
+    lds.free = max(arrival, lds.free) + passes
+    lds.busy += passes
+    return lds.free + chip.lds_latency + max(returned - 1, 0)

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from _rdnasim.jit.records import Array
 from emu.paths import BRANCH_TAKEN, EXEC_ZERO, FREE, SKIPPED, STEP, Paths
-from emu.timing.core.operations import NO_LIMIT, Action
-from emu.timing.machine import FOREIGN_ENTRY, Records, records
+from emu.timing.core.neighbour import NeighbourIssue
+from emu.timing.core.operations import NO_LIMIT, Action, Operation
 from isa.classes import Counter, Unit
 from sqtt import ops
 from sqtt.layout import Kind
@@ -25,49 +26,49 @@ class Recording(NamedTuple):
     anchors: NDArray[np.int64]  # for each step, the capture's cycle or 0
 
 
-def recording_of(wave: Wave, operations: Records, *, anchored: bool) -> Recording:
+def recording_of(wave: Wave, operations: Array[Operation], *, anchored: bool) -> Recording:
     """A path that the trace does not show to its end is closed with an s_endpgm."""
     path = wave.path()
-    if len(path) == 0 or operations.action[path[-1]] != Action.END:
-        path = np.append(path, np.flatnonzero(operations.action == Action.END)[-1:])
+    if len(path) == 0 or operations["action"][path[-1]] != Action.END:
+        path = np.append(path, np.flatnonzero(operations["action"] == Action.END)[-1:])
     issues = wave.issues[wave.issues["instruction"] >= 0]
     issued = np.cumsum(issues["hints"] + 1) - 1
     steps, anchors = np.zeros(len(path), STEP), np.zeros(len(path), np.int64)
     steps["instruction"] = path
-    skipped = (issues["kind"] == Kind.IMMEDIATE) & (operations.skippable[issues["instruction"]] != 0)
+    skipped = (issues["kind"] == Kind.IMMEDIATE) & (operations["skippable"][issues["instruction"]] != 0)
     steps["flags"][issued] = skipped * (EXEC_ZERO | SKIPPED) | (issues["op"] == ops.BRANCH_TAKEN) * BRANCH_TAKEN
     if anchored and len(issues):
         outside = _waits_for_memory(operations, steps)[issued]
         outside[0] = True
-        barriers = np.flatnonzero(np.isin(operations.action[path], (Action.BARRIER, Action.BARRIER_WAIT)))
+        barriers = np.flatnonzero(np.isin(operations["action"][path], (Action.BARRIER, Action.BARRIER_WAIT)))
         released = np.searchsorted(issued, barriers, side="right")
         outside[released[released < len(issued)]] = True
         anchors[issued[outside]] = issues["cycle"][outside]
     return Recording(steps, anchors)
 
 
-def _waits_for_memory(operations: Records, steps: NDArray[Any]) -> NDArray[np.bool_]:
+def _waits_for_memory(operations: Array[Operation], steps: NDArray[Any]) -> NDArray[np.bool_]:
     """By step: whether it is a wait that is the first to cover some scalar or vector memory access."""
     path, found = steps["instruction"], np.zeros(len(steps), np.bool_)
     for counter in Counter:
-        limits = operations.limits[:, counter][path]
+        limits = operations["limits"][:, counter][path]
         waits = np.flatnonzero(limits != NO_LIMIT)
-        counts = (operations.counters == counter).any(axis=1)[path] & (steps["flags"] & SKIPPED == 0)
+        counts = (operations["counters"] == counter).any(axis=1)[path] & (steps["flags"] & SKIPPED == 0)
         covered = np.maximum.accumulate(np.maximum(np.cumsum(counts)[waits] - limits[waits], 0))
-        in_memory = np.append(0, np.cumsum(operations.unit[path[counts]] != Unit.LDS))
+        in_memory = np.append(0, np.cumsum(operations["unit"][path[counts]] != Unit.LDS))
         found[waits] |= np.diff(in_memory[covered], prepend=0) > 0
     return found
 
 
-def foreign_entries(tokens: Tokens) -> Records:
+def neighbour_issues(tokens: Tokens) -> Array[NeighbourIssue]:
     """What the traced SIMD's neighbour sent down their shared path."""
     inst = tokens.of(Kind.INST)
     sent = ops.other_simd_ops(tokens.generation)[inst.field("op")]
-    entries = records(int(sent.sum()), FOREIGN_ENTRY)
-    entries.issued, entries.op = inst.cycle[sent], inst.field("op")[sent]
-    for op in np.unique(entries.op).tolist():
-        meaning, chosen = ops.inst_op(tokens.generation, op), entries.op == op
-        entries.transfers[chosen], entries.is_lds[chosen] = meaning.cycles, op in ops.OTHER_SIMD_LDS
+    entries = NeighbourIssue.array(int(sent.sum()))
+    entries["issued"], entries["op"] = inst.cycle[sent], inst.field("op")[sent]
+    for op in np.unique(entries["op"]).tolist():
+        meaning, chosen = ops.inst_op(tokens.generation, op), entries["op"] == op
+        entries["transfers"][chosen], entries["is_lds"][chosen] = meaning.cycles, op in ops.OTHER_SIMD_LDS
     return entries
 
 

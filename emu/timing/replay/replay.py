@@ -10,13 +10,15 @@ from _rdnasim.errors import InputError
 from emu.engine.dispatch import Dispatch
 from emu.timing.accounting.sidecar import SIDECAR, read_sidecar
 from emu.timing.accounting.stalls import RUN, Cause, Stalls
+from emu.timing.building import Setup, simd_index
 from emu.timing.chips.cores import chip_of
 from emu.timing.chips.gpus import Gpu, gpu_for
-from emu.timing.core.dispatcher import PLACEMENT, Script
+from emu.timing.constants import NOBODY
+from emu.timing.core.barriers import MOST_GROUP_WAVES
+from emu.timing.core.dispatcher import Placement, Script
 from emu.timing.core.operations import Action, operations_of
-from emu.timing.machine import MOST_GROUP_WAVES, NOBODY, records
-from emu.timing.replay.recorded import RecordedPaths, Recording, foreign_entries, recording_of
-from emu.timing.simulation import Setup, Simulation, simd_index
+from emu.timing.replay.recorded import RecordedPaths, Recording, neighbour_issues, recording_of
+from emu.timing.simulation import Simulation
 from isa.classes import Unit
 from isa.targets import MAX_LDS_BYTES
 from sqtt.capture import Capture
@@ -37,13 +39,13 @@ def replay(capture: Capture, *, memory: Memory = "captured", gpu: str | None = N
         raise InputError(f"memory is {memory!r}; it must be 'captured' or 'model'")
     anchored, dispatch = memory == "captured", _dispatch_of(capture)
     operations = operations_of(dispatch.kernel, chip_of(capture.target))
-    if not capture.waves or not (operations.action == Action.END).any():
+    if not capture.waves or not (operations["action"] == Action.END).any():
         raise InputError(
             f"{capture.label}: there is no wave to replay: the trace shows no instructions of a whole kernel"
         )
     table, card = capture.wave_table, _card_of(capture, gpu)
     # A capture does not give the buffers. They are taken to hold the widest access of each thread.
-    widest = int(operations.lane_bytes[operations.unit == Unit.VMEM].max(initial=0))
+    widest = int(operations["lane_bytes"][operations["unit"] == Unit.VMEM].max(initial=0))
     dispatch = replace(dispatch, buffer_bytes=int(table["threads"].sum()) * widest)
     traced_rows = np.flatnonzero(table["count"] > 0).tolist()
     known = [recording_of(wave, operations, anchored=anchored) for wave in capture.waves]
@@ -61,7 +63,7 @@ def replay(capture: Capture, *, memory: Memory = "captured", gpu: str | None = N
         traced={engine: capture.traced(engine) for engine in engines},
         groups=len(groups),
         script=_script(table, groups, card, anchored),
-        foreign={engine: foreign_entries(capture.tokens(engine)) for engine in engines} if anchored else None,
+        neighbours={engine: neighbour_issues(capture.tokens(engine)) for engine in engines} if anchored else None,
     )
     simulation = Simulation(dispatch, source, setup)
     simulation.run()
@@ -146,8 +148,8 @@ def _paths_of(
 
 def _script(table: NDArray[Any], groups: list[list[int]], card: Gpu, anchored: bool) -> Script:
     waves = table[np.concatenate(groups)]
-    placements = records(len(waves), PLACEMENT)
-    placements.simd = simd_index(card, *(waves[name].astype(np.int64) for name in ("engine", "sa", "wgp", "simd")))
-    placements.slot, placements.threads = waves["slot"], waves["threads"]
-    placements.start = waves["start"] if anchored else NOBODY
+    placements = Placement.array(len(waves))
+    placements["simd"] = simd_index(card, *(waves[name].astype(np.int64) for name in ("engine", "sa", "wgp", "simd")))
+    placements["slot"], placements["threads"] = waves["slot"], waves["threads"]
+    placements["start"] = waves["start"] if anchored else NOBODY
     return Script(np.cumsum([0, *map(len, groups)]), placements)

@@ -11,8 +11,8 @@ from emu.engine.dispatch import Dispatch
 from emu.engine.executor import Progress
 from emu.engine.launch import Launch, Shape
 from emu.timing.chips.gpus import Gpu, gpu_for
+from emu.timing.constants import SIMDS_PER_WGP
 from emu.timing.core.dispatcher import occupancy_of, require_room, resident_groups
-from emu.timing.machine import SIMDS_PER_WGP
 from emu.timing.simulation import Setup, Simulation
 from emu.tools.estimate.limits import bound_of, f32_peak_share, loads_of, peak_f32_flops
 from emu.tools.estimate.plan import make_plan
@@ -63,7 +63,7 @@ def _in_full(problem: Problem, card: Gpu, progress: Progress | None) -> Estimate
     executor = problem.executor()
     simulation = Simulation(executor.launch.dispatch, executor, Setup(gpu=card, cold=problem.cold))
     simulation.run(progress=progress)
-    hits, cycles = executor.hits, int(simulation.control["last_end"])
+    hits, cycles = executor.hits, simulation.cycles
     return _describe(simulation, card, cycles, hits, executor.executed, executor.executed)
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from emu.timing.chips.gpus import Gpu, Level
 from emu.timing.chips.residency import WAVE_SLOTS
-from emu.timing.machine import SIMDS_PER_WGP
+from emu.timing.constants import SIMDS_PER_WGP
 from emu.timing.memory.caches import TICKS
 from emu.timing.simulation import Simulation
 from isa import Kernel
@@ -43,12 +43,12 @@ class Load(NamedTuple):
 
 def loads_of(simulation: Simulation, card: Gpu, cycles: int, to_share: float, to_launch: float) -> dict[str, Load]:
     """By unit, busiest first. The factors scale what was timed up to the simulated WGPs' work, and to the card's."""
-    machine, dispatch, values = simulation.machine, simulation.dispatch, card.parameters
+    work, dispatch, values = simulation.busy(), simulation.dispatch, card.parameters
     loads = {
-        name: Load(bound, float(machine.busy[unit] * to_launch / (count * card.wgps * cycles)))
+        name: Load(bound, float(work[unit] * to_launch / (count * card.wgps * cycles)))
         for unit, (name, bound, count) in _UNITS.items()
     }
-    for level, row in zip(Level, machine.hierarchy.caches.levels, strict=True):
+    for level, row in zip(Level, simulation.model.hierarchy.caches.levels, strict=True):
         busy = row.bytes * row.byte_ticks / TICKS / row.ports * to_share
         peak = values["dram_efficiency"].value / 100 if level is Level.DRAM else 1
         loads[level.label] = Load("memory bandwidth", float(busy * peak / cycles))

@@ -25,19 +25,17 @@ class Trial:
     def __init__(self, problem: Problem, gpu: Gpu, sample: NDArray[np.int64]) -> None:
         executor, setup = problem.executor(sample), Setup(gpu=gpu, cold=problem.cold, groups=len(sample))
         self.simulation = Simulation(executor.launch.dispatch, executor, setup)
-        self.caches: Caches = self.simulation.machine.hierarchy.caches
+        self.caches: Caches = self.simulation.model.hierarchy.caches
         self._marks = [Mark(0, 0, 0)]
 
     def run(self, most: float, report: Callable[[int], None] | None = None) -> Mark:
         """Up to the sample's end, or until `most` instructions have issued."""
         simulation, marks = self.simulation, self._marks
-        control, waves = simulation.control, simulation.machine.waves.view(np.ndarray)
         while not simulation.finished and marks[-1].instructions < most:
             until = marks[-1].cycle + QUANTUM * (marks[-1].cycle // (QUANTUM * _MARKS) + 2)
             simulation.run(until)
-            issued = int(control["instructions"] + (waves["taken"] - waves["first_step"])[waves["age"] > 0].sum())
-            cycle = int(control["last_end"]) if simulation.finished else until
-            marks.append(Mark(cycle, int(control["waves_started"]) // simulation.dispatch.waves_per_group, issued))
+            issued, cycle = simulation.instructions, simulation.cycles if simulation.finished else until
+            marks.append(Mark(cycle, int(simulation.progress.groups_started), issued))
             if report:
                 report(issued)
         return marks[-1]

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from emu.timing.machine import SIMDS_PER_WGP
+from emu.timing.constants import SIMDS_PER_WGP
 from emu.tools.report.result import Imbalance
 from sqtt import Capture
 from sqtt.ops import inst_op

@@ -45,18 +45,18 @@ class Costs(NamedTuple):
 def costs_of(kernel: Kernel, account: Account) -> Costs:
     """A memory instruction takes what the run's accesses took or, if they are unknown, the least that it can."""
     table = operations_of(kernel, chip_of(kernel.target))
-    moves_data = np.isin(table.unit, (Unit.LDS, Unit.VMEM))
+    moves_data = np.isin(table["unit"], (Unit.LDS, Unit.VMEM))
     passes = np.select(
-        [moves_data, table.unit == Unit.TRANSCENDENTAL],
-        [np.maximum(table.transfers, table.lane_bytes // 4), table.transcendental],
-        table.busy,
+        [moves_data, table["unit"] == Unit.TRANSCENDENTAL],
+        [np.maximum(table["transfers"], table["lane_bytes"] // 4), table["transcendental"]],
+        table["busy"],
     )
-    per_lane = moves_data | np.isin(table.unit, (Unit.VALU, Unit.TRANSCENDENTAL, Unit.F64))
-    busy = passes.clip(1) * np.where(per_lane, table.halves, 1)
+    per_lane = moves_data | np.isin(table["unit"], (Unit.VALU, Unit.TRANSCENDENTAL, Unit.F64))
+    busy = passes.clip(1) * np.where(per_lane, table["halves"], 1)
     if account.tallies is not None:
         accesses, cycles = (account.tallies[name].sum(axis=1) for name in ("accesses", "busy"))
         busy = np.maximum(busy, np.rint(cycles / accesses.clip(1)))
-    return Costs(*(column.astype(np.int64) for column in (table.unit, busy, table.latency)))
+    return Costs(*(column.astype(np.int64) for column in (table["unit"], busy, table["latency"])))
 
 
 def access_of(account: Account, index: int) -> Access | None:

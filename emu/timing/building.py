@@ -1,0 +1,106 @@
+"""A model at the start of a dispatch."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from _rdnasim.jit.records import Array
+from emu.engine.dispatch import Dispatch
+from emu.timing.accounting.events import new_event_log
+from emu.timing.accounting.ledger import new_ledger
+from emu.timing.accounting.stalls import Cause
+from emu.timing.chips.cores import chip_of
+from emu.timing.chips.gpus import Gpu
+from emu.timing.constants import HISTORY, NEVER, NOBODY, SIMDS_PER_WGP, SLOTS, cu_of
+from emu.timing.core.barriers import Workgroup
+from emu.timing.core.dispatcher import NO_SCRIPT, Script
+from emu.timing.core.fetch import new_code_caches
+from emu.timing.core.neighbour import NeighbourIssue
+from emu.timing.core.operations import operations_of
+from emu.timing.core.wave import ResidentWave
+from emu.timing.memory.hierarchy import new_hierarchy
+from emu.timing.model import ComputeUnit, Job, Model, Progress, Simd, Wgp
+from sqtt.layout import Kind, Place
+
+_BUFFER_RECORDS = 1 << 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What one simulation is of, besides its dispatch and its paths."""
+
+    gpu: Gpu
+    cold: bool = False
+    traced: Mapping[int, Place] = field(default_factory=dict)  # by engine; with none, there is no trace
+    first_place: Place = field(default_factory=Place)  # of the first wave
+    exclude: Collection[Kind] = ()
+    groups: int | None = None  # how many the source gives, if not all of the dispatch's
+    script: Script = NO_SCRIPT
+    # With these, the world outside the traced SIMDs is a capture's: what their neighbours sent, by engine.
+    neighbours: Mapping[int, Array[NeighbourIssue]] | None = None
+
+
+def simd_index(gpu: Gpu, engine: Any, sa: Any, wgp: Any, simd: Any) -> Any:
+    """Of numbers or of arrays. An engine's WGPs alternate between its two shader arrays."""
+    return (engine * gpu.wgps_per_engine + 2 * wgp + sa) * SIMDS_PER_WGP + simd
+
+
+def new_model(dispatch: Dispatch, source: Any, setup: Setup, slots: int) -> Model:
+    gpu, chip, paths = setup.gpu, chip_of(dispatch.kernel.target), source.open(slots)
+    simds, operations = _new_simds(gpu, setup.traced), operations_of(dispatch.kernel, chip)
+    entry, anchored = dispatch.kernel.program.entry, setup.neighbours is not None
+    cus, wgps = ComputeUnit.array(2 * gpu.wgps), Wgp.array(gpu.wgps)
+    cus["path"]["next"] = wgps["next"] = NEVER
+    # In a replay, the capture's first issue says when the kernel's first lines came.
+    first_line = operations[entry].first_line
+    warm = (0, NEVER) if not setup.cold else (first_line, first_line + chip.values[0].fetch_ahead if anchored else -1)
+    buffered = _BUFFER_RECORDS if setup.traced else 0
+    return Model(
+        chip=chip.values,
+        job=Job.of(entry=entry, load_base=dispatch.load_base, group_waves=dispatch.waves_per_group, anchored=anchored),
+        progress=Progress.array(1),
+        operations=operations,
+        paths=paths,
+        anchors=source.anchors if anchored else np.zeros((0, 0, 0), np.int64),
+        neighbour_issues=_attach_neighbours(setup, cus, wgps),
+        waves=ResidentWave.array(len(simds) * SLOTS),
+        starved=np.zeros(len(simds) * SLOTS, np.int64),
+        queued_steps=np.zeros((len(simds), HISTORY), paths.steps.dtype),
+        groups=Workgroup.array(slots),
+        simds=simds,
+        cus=cus,
+        wgps=wgps,
+        code=new_code_caches(chip.values[0], gpu.wgps, *warm),
+        hierarchy=new_hierarchy(gpu, dispatch.buffer_bytes, cold=setup.cold),
+        ledger=new_ledger(len(operations), buffered),
+        log=new_event_log(buffered),
+    )
+
+
+def _attach_neighbours(setup: Setup, cus: Array[ComputeUnit], wgps: Array[Wgp]) -> Array[NeighbourIssue]:
+    """All engines' issues in one array, of which each traced SIMD's CU is given its range."""
+    by_engine = setup.neighbours or {}
+    joined, first = NeighbourIssue.array(sum(map(len, by_engine.values()))), 0
+    for engine, issues in by_engine.items():
+        simd = simd_index(setup.gpu, engine, *setup.traced[engine])
+        cu = cus[cu_of(simd)]
+        cu.path.next = wgps[simd // SIMDS_PER_WGP].next = 0
+        cu.neighbour.next, cu.neighbour.end = first, first + len(issues)
+        joined[first : first + len(issues)] = issues
+        first += len(issues)
+    return joined
+
+
+def _new_simds(gpu: Gpu, traced: Mapping[int, Place]) -> Array[Simd]:
+    simds = Simd.array(gpu.wgps * SIMDS_PER_WGP)
+    places, gates = simds["place"], simds["contest"]["gates"]
+    simds["id"] = np.arange(len(simds))
+    wgp, places["number"] = np.divmod(simds["id"], SIMDS_PER_WGP)
+    places["engine"], in_engine = np.divmod(wgp, gpu.wgps_per_engine)
+    places["wgp"], places["sa"] = np.divmod(in_engine, 2)
+    places["traced"][[simd_index(gpu, engine, *place) for engine, place in traced.items()]] = True
+    gates["owner"] = gates["grace"] = gates["last_issue"] = NOBODY
+    simds["contest"]["next"], simds["valu"]["jam"] = NEVER, Cause.VALU_BUSY
+    return simds

@@ -1,0 +1,44 @@
+"""A workgroup's barrier."""
+
+from typing import Annotated
+
+from _rdnasim.jit import jit
+from _rdnasim.jit.records import Ints, Record
+
+MOST_GROUP_WAVES = 32
+
+
+class Workgroup(Record):
+    started: int
+    members: int
+    live: int  # a wave that has ended no longer counts at a barrier
+    arrived: int
+    passed: int  # barriers so far
+    released: int  # when the latest one lets its waves go
+    waves: Annotated[Ints, MOST_GROUP_WAVES]  # by member, its index among all waves; NOBODY once it has ended
+
+
+class BarrierTicket(Record):
+    signalled: int  # the number of the last barrier at which the wave arrived, from 1
+    waiting: bool
+
+
+@jit
+def arrive(group: Workgroup, ticket: BarrierTicket) -> None:
+    group.arrived += 1
+    ticket.signalled = group.passed + 1
+
+
+@jit
+def leave(group: Workgroup, ticket: BarrierTicket) -> None:
+    group.live -= 1
+    group.arrived -= ticket.signalled > group.passed
+
+
+@jit
+def release_if_complete(group: Workgroup, released: int) -> bool:
+    if group.arrived == 0 or group.arrived < group.live:
+        return False
+    group.arrived, group.released = 0, released
+    group.passed += 1
+    return True

@@ -1,0 +1,121 @@
+"""An instruction that has won its gate goes to its unit."""
+
+from _rdnasim.jit import jit
+from emu.paths import BRANCH_TAKEN
+from emu.timing.accounting.events import SALU_EXECUTED, VALU_EXECUTED, emit, emit_alu_exec
+from emu.timing.accounting.stalls import Cause
+from emu.timing.constants import SIMDS_PER_WGP
+from emu.timing.core.barriers import arrive, release_if_complete
+from emu.timing.core.counters import count_access
+from emu.timing.core.gates import follow_clause, leave_clause, port_of
+from emu.timing.core.head import hold
+from emu.timing.core.lifetime import end_wave
+from emu.timing.core.messages import send_message
+from emu.timing.core.operations import Action, Gate, Operation
+from emu.timing.core.salu import issue_scalar
+from emu.timing.core.sending import queue_access
+from emu.timing.core.sequencer import current_step, prepare, take_step, wake_group
+from emu.timing.core.valu import issue_valu
+from emu.timing.core.wave import ResidentWave
+from emu.timing.memory.hierarchy import load_scalar
+from emu.timing.model import Model, Simd
+from isa.classes import Unit
+from sqtt import ops
+from sqtt.layout import Kind
+
+_CLAUSE_LENGTH_MASK, _PRIORITY_MASK, _DISTANCE_MASK = 0x3F, 3, 3
+
+
+@jit
+def issue(m: Model, simd: Simd, wave: ResidentWave, gate: int, now: int) -> bool:
+    """Returns whether the instruction shows as an immediate."""
+    head, gates = wave.head, simd.contest.gates
+    operation = m.operations[head.instruction]
+    if operation.action == Action.END.value:
+        leave_clause(gates, wave.clause)
+        take_step(m, wave)
+        end_wave(m, simd, wave, now)
+        return False
+    head.ready, head.issues = now + 1, head.issues + 1
+    head.account.last_issue, head.account.last_instruction = now, head.instruction
+    wave.turnaround.can_fold = gate != Gate.NONE.value and gate != Gate.BRANCH.value
+    wave.turnaround.immediate_at = now + (1 if gate == Gate.NONE.value else m.chip[0].immediate_turnaround)
+    if wave.clause.left:
+        follow_clause(gates, wave.clause, wave.slot, gate)
+    if gate != Gate.NONE.value:
+        _to_unit(m, simd, wave, operation, port_of(gate), now)
+    elif operation.action == Action.CLAUSE.value:
+        leave_clause(gates, wave.clause)
+        wave.clause.left = (operation.immediate & _CLAUSE_LENGTH_MASK) + 1
+    elif operation.action == Action.PRIORITY.value:
+        wave.priority, simd.contest.unsorted = operation.immediate & _PRIORITY_MASK, True
+    elif operation.action == Action.FETCH_DISTANCE.value and operation.immediate & _DISTANCE_MASK:
+        wave.fetch.ahead = operation.immediate & _DISTANCE_MASK
+    take_step(m, wave)
+    prepare(m, wave)
+    return gate == Gate.NONE.value
+
+
+@jit
+def _to_unit(m: Model, simd: Simd, wave: ResidentWave, operation: Operation, port: int, now: int) -> None:
+    gate, op = simd.contest.gates[port], operation.op
+    gate.issued, gate.last_issue = gate.issued + 1, now
+    if op == ops.BRANCH_TAKEN and not wave.head.step_flags & BRANCH_TAKEN:
+        op = ops.BRANCH_NOT_TAKEN
+    if simd.place.traced:
+        emit(m.log, simd.place, Kind.VALUINST.value if op < 0 else Kind.INST.value, now, wave.slot, op)
+    if port == Gate.VALU.value:
+        _to_valu(m, simd, wave, operation, now)
+    elif port == Gate.MEMORY.value:
+        queue_access(m, simd, wave, operation, now)
+    elif port == Gate.MESSAGE.value:
+        _to_messages(m, simd, wave, operation, now)
+    elif port == Gate.SCALAR.value or operation.action == Action.JUMP.value:
+        _to_salu(m, simd, wave, operation, now)
+    if port == Gate.BRANCH.value:
+        _branch(m, simd, wave, operation, op != ops.BRANCH_NOT_TAKEN, now)
+
+
+@jit
+def _to_valu(m: Model, simd: Simd, wave: ResidentWave, operation: Operation, now: int) -> None:
+    entry = issue_valu(m.chip[0], simd.valu, simd.sgpr_cache, simd.contest.gates, wave, operation, now)
+    m.ledger.busy[operation.unit] += entry.extra + max(operation.busy, operation.transcendental)
+    if simd.place.traced:
+        emit_alu_exec(m.log, simd.place, entry.executed, VALU_EXECUTED)
+
+
+@jit
+def _to_salu(m: Model, simd: Simd, wave: ResidentWave, operation: Operation, now: int) -> None:
+    done = issue_scalar(m.chip[0], simd.salu, simd.sgpr_cache, simd.contest.gates, wave, operation, now)
+    m.ledger.busy[operation.unit] += operation.busy
+    if simd.place.traced:
+        emit_alu_exec(m.log, simd.place, done, SALU_EXECUTED)
+    if operation.unit == Unit.SMEM.value:
+        if not m.job[0].anchored:
+            done = load_scalar(m.hierarchy, simd.id // SIMDS_PER_WGP, current_step(m, wave), operation, done)
+        count_access(wave.counters[operation.counters[0]], done, False, Cause.SCALAR_MEMORY.value)
+
+
+@jit
+def _to_messages(m: Model, simd: Simd, wave: ResidentWave, operation: Operation, now: int) -> None:
+    answered = send_message(m.chip[0], simd.contest.gates[Gate.MESSAGE.value], now)
+    if operation.counters[0] >= 0:
+        count_access(wave.counters[operation.counters[0]], answered, False, Cause.MESSAGE_BUSY.value)
+    if operation.action == Action.BARRIER.value or operation.action == Action.BARRIER_SIGNAL.value:
+        group = m.groups[wave.group]
+        arrive(group, wave.barrier)
+        wave.barrier.waiting = operation.action == Action.BARRIER.value
+        if release_if_complete(group, answered):
+            wake_group(m, group)
+
+
+@jit
+def _branch(m: Model, simd: Simd, wave: ResidentWave, operation: Operation, taken: bool, now: int) -> None:
+    chip, resolved = m.chip[0], now
+    simd.contest.gates[Gate.BRANCH.value].opens = now + 1
+    m.ledger.busy[Unit.BRANCH.value] += 1
+    if operation.action == Action.JUMP.value:  # its target comes from the SALU
+        resolved = simd.salu.free - chip.salu_latency
+        wave.turnaround.jumped_at = now if simd.place.traced else 0
+    hold(m.ledger, wave.head, resolved + (chip.branch_taken if taken else chip.branch_not_taken), Cause.BRANCH.value)
+    wave.turnaround.immediate_at = wave.head.ready

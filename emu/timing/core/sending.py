@@ -1,0 +1,153 @@
+"""One cycle of a CU's memory path: an instruction leaves its SIMD's queue, and goes to LDS or to the caches."""
+
+from typing import Any
+
+from _rdnasim.jit import jit
+from emu.paths import HAS_DIGEST, IN_LDS, LINE_BYTES
+from emu.timing.accounting.events import emit
+from emu.timing.accounting.stalls import IN_BANKS, IN_LINES
+from emu.timing.accounting.waste import blame_conflicts, blame_scatter, tally
+from emu.timing.constants import HISTORY, NEVER, NOBODY, SLOTS, cu_of, neighbour_of, simd_of
+from emu.timing.core.memory_path import contested_side, forget_turns_if_idle, give_turn
+from emu.timing.core.memory_queue import MemoryEntry, issue_memory, oldest_entry, queue_room, retire
+from emu.timing.core.neighbour import guess_contested_side, guess_lds_passes, guess_mid_clause
+from emu.timing.core.operations import Gate, Operation
+from emu.timing.core.sequencer import current_step, prepare
+from emu.timing.core.wave import ResidentWave
+from emu.timing.memory.hierarchy import access_vector, l0_passes, vector_accepts
+from emu.timing.memory.lds import access_lds, conflicts_of, lds_accepts, passes_of
+from emu.timing.model import ComputeUnit, Model, Simd
+from isa.classes import Unit
+from sqtt.layout import Kind
+
+_OF_NEIGHBOUR, _OF_VMEM = 1, 2  # VMEMEXEC's bits
+_MOST_LDS_TRANSFERS, _MOST_VMEM_TRANSFERS = 5, 6  # that the neighbour's INST ops tell apart
+
+
+@jit
+def queue_access(m: Model, simd: Simd, wave: ResidentWave, operation: Operation, now: int) -> None:
+    chip, path, neighbour = m.chip[0], m.cus[cu_of(simd.id)].path, m.simds[neighbour_of(simd.id)]
+    m.queued_steps[simd.id, simd.memory_queue.count % HISTORY] = current_step(m, wave)
+    issue_memory(chip, simd.memory_queue, simd.contest.gates[Gate.MEMORY.value], wave, operation, now)
+    path.next = min(path.next, max(path.free, now + chip.memory_latency))
+    if neighbour.place.traced:
+        is_lds = operation.unit == Unit.LDS.value
+        first = chip.other_simd_lds_op if is_lds else chip.other_simd_vmem_op
+        counted = min(operation.transfers, _MOST_LDS_TRANSFERS if is_lds else _MOST_VMEM_TRANSFERS)
+        emit(m.log, neighbour.place, Kind.INST.value, now, 0, first + counted - 1)
+
+
+@jit
+def step_memory_path(m: Model, index: int, now: int) -> None:
+    cu = m.cus[index]
+    path = cu.path
+    current, started = _offer(m, cu, m.simds[simd_of(index, path.side)])
+    other, other_started = _offer(m, cu, m.simds[simd_of(index, 1 - path.side)])
+    if min(current, other) > now:
+        path.next = min(current, other)
+        return
+    forget_turns_if_idle(path, now)
+    if max(current, other) > now:
+        side = path.side if other > now else 1 - path.side
+    elif min(started, other_started) == NOBODY:
+        side = guess_contested_side(m.chip[0], path, m.job[0].group_waves)
+    else:
+        side = contested_side(m.chip[0], path, started, other_started)
+    give_turn(path, side, now)
+    simd = m.simds[simd_of(index, side)]
+    if simd.memory_queue.sent < simd.memory_queue.count:
+        _send(m, cu, simd, now)
+    else:
+        _send_captured(m, cu, simd, now)
+    path.next = path.free
+
+
+@jit
+def _offer(m: Model, cu: ComputeUnit, simd: Simd) -> tuple[int, int]:
+    """When the oldest instruction in a SIMD's queue could go, and when its workgroup started, or NOBODY."""
+    if simd.memory_queue.sent < simd.memory_queue.count:
+        entry = oldest_entry(simd.memory_queue)
+        issued, is_lds = entry.issued, entry.is_lds
+        started = m.groups[m.waves[simd.id * SLOTS + entry.slot].group].started
+    elif not simd.place.traced and cu.neighbour.next < cu.neighbour.end:
+        captured = m.neighbour_issues[cu.neighbour.next]
+        issued, is_lds, started = captured.issued, captured.is_lds, NOBODY
+    else:
+        return NEVER, NOBODY
+    accepts = lds_accepts(m.chip[0], cu.lds) if is_lds else vector_accepts(m.hierarchy, cu_of(simd.id))
+    return max(issued + m.chip[0].memory_latency, accepts), started
+
+
+@jit
+def _send(m: Model, cu: ComputeUnit, simd: Simd, now: int) -> None:
+    chip, path, queue, contest = m.chip[0], cu.path, simd.memory_queue, simd.contest
+    entry, step = oldest_entry(queue), m.queued_steps[simd.id, queue.sent % HISTORY]
+    wave, operation = m.waves[simd.id * SLOTS + entry.slot], m.operations[entry.instruction]
+    held = now > max(path.free, entry.issued + chip.memory_latency)
+    path.free, path.mid_turn = now + operation.transfers * entry.halves, not entry.ends_turn
+    entry.left = path.free
+    for half in range(entry.halves):
+        _emit_exec(m, simd, entry.is_lds, now + half * operation.transfers)
+    if entry.is_lds or step["flags"] & IN_LDS:
+        done = _serve_lds(m, cu, entry, step, operation)
+    else:
+        done = _serve_vector(m, cu_of(simd.id), entry, step, operation)
+    if held:
+        cu.waste.holding = entry.waste
+    elif now == entry.issued + chip.memory_latency:
+        cu.waste.holding.percent = 0
+    retire(chip, queue, wave, operation, done)
+    gate = contest.gates[Gate.MEMORY.value]
+    if gate.opens == NEVER:
+        gate.opens = queue_room(chip, queue)
+        contest.next = min(contest.next, gate.opens)
+    if contest.ready[entry.slot] == NEVER and not wave.starved:
+        prepare(m, wave)
+
+
+@jit
+def _serve_lds(m: Model, cu: ComputeUnit, entry: MemoryEntry, step: Any, operation: Operation) -> int:
+    """When a wait for the access is over."""
+    chip, passes, conflicts = m.chip[0], passes_of(step, operation, entry.halves), conflicts_of(step)
+    if operation.transfers == 1:
+        cu.neighbour.read_passes = passes
+    returned = 0 if operation.is_store else operation.lane_bytes // 4
+    done = access_lds(chip, cu.lds, passes, operation.transfers, returned, entry.left)
+    blame_conflicts(cu.waste, entry.waste, passes, conflicts, done - entry.issued, chip.lds_latency)
+    if step["flags"] & HAS_DIGEST:
+        tally(m.ledger, entry.instruction, int(IN_BANKS), passes, passes - conflicts, passes)
+    return done
+
+
+@jit
+def _serve_vector(m: Model, cu: int, entry: MemoryEntry, step: Any, operation: Operation) -> int:
+    """Likewise."""
+    m.ledger.busy[Unit.VMEM.value] += operation.transfers * entry.halves
+    if m.job[0].anchored:
+        entry.waste.percent = 0
+        return entry.left
+    lines = filled = max(operation.lane_bytes * 32 * entry.halves // LINE_BYTES, 1)
+    if step["flags"] & HAS_DIGEST:
+        lines, busy = int(step.count), l0_passes(m.hierarchy, step, operation, entry.halves)
+        tally(m.ledger, entry.instruction, int(IN_LINES), lines, filled, busy)
+    blame_scatter(m.cus[cu].waste, entry.waste, lines, filled)
+    return access_vector(m.hierarchy, cu, step, operation, entry.halves, entry.left)
+
+
+@jit
+def _send_captured(m: Model, cu: ComputeUnit, simd: Simd, now: int) -> None:
+    issue = m.neighbour_issues[cu.neighbour.next]
+    cu.neighbour.next += 1
+    cu.path.free, cu.path.mid_turn = now + issue.transfers, guess_mid_clause(cu.neighbour, m.neighbour_issues)
+    if issue.is_lds:
+        access_lds(m.chip[0], cu.lds, guess_lds_passes(cu.neighbour, issue), issue.transfers, 0, cu.path.free)
+    _emit_exec(m, simd, issue.is_lds, now)
+
+
+@jit
+def _emit_exec(m: Model, simd: Simd, is_lds: bool, cycle: int) -> None:
+    source, neighbour = 0 if is_lds else _OF_VMEM, m.simds[neighbour_of(simd.id)]
+    if simd.place.traced:
+        emit(m.log, simd.place, Kind.VMEMEXEC.value, cycle, 0, source)
+    elif neighbour.place.traced:
+        emit(m.log, neighbour.place, Kind.VMEMEXEC.value, cycle, 0, source | _OF_NEIGHBOUR)
