@@ -4,7 +4,7 @@ import codecs
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -84,13 +84,18 @@ def file_destination(path: PathLike) -> Path:
 
 def write_file(path: PathLike, *parts: bytes | memoryview) -> None:
     """Replace `path` in one step. If that fails, what was there stays."""
+    write_parts(path, parts)
+
+
+def write_parts(path: PathLike, parts: Iterable[bytes | memoryview]) -> None:
+    """Likewise, for parts that are made as they are written."""
     target = file_destination(path)
     temporary = temporary_beside(target)
     with _writing(path):
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             with temporary.open("wb") as file:
-                for data in [memoryview(part) for part in parts]:
+                for data in (memoryview(part) for part in parts):
                     # In pieces, since Ctrl-C waits for a write to end.
                     file.writelines(data[at : at + _PIECE_BYTES] for at in range(0, len(data), _PIECE_BYTES))
             temporary.replace(target)

@@ -69,14 +69,18 @@ class Capture(StoredCapture):
     @cached_property
     def traced_table(self) -> NDArray[Any]:
         """The rows of `wave_table` that `waves` stand for. A wave that the trace cuts off ends at its last issue."""
-        table = self.wave_table[self.wave_table["count"] > 0]
-        table["end"] = np.concatenate([table["end"][:0], *(stream.closes["cycle"] for stream in self._read.values())])
-        return table
+        return np.concatenate(
+            [np.zeros(0, WAVE), *(stream.traced_table() for stream in self._read.values())], dtype=WAVE
+        )
 
     @cached_property
     def wave_table(self) -> NDArray[Any]:
         """A record for every wave, traced or not: engine, sa, wgp, simd, slot, threads, start and end (or -1)."""
         return np.concatenate([np.zeros(0, WAVE), *(stream.table for stream in self._read.values())], dtype=WAVE)
+
+    def waves_of(self, engine: int) -> NDArray[Any]:
+        """One shader engine's part of `wave_table`, in order of start."""
+        return self._read[engine].table
 
     def first_cycle(self, engine: int) -> int:
         """When a shader engine's first wave started. Each stream has a clock of its own, so timelines start here."""

@@ -89,6 +89,11 @@ class StreamWaves:
             moves["wave"] = first_wave + np.searchsorted(rows, moves["wave"])
             yield Piece(self.engine, tokens, moves)
 
+    def traced_table(self) -> NDArray[Any]:
+        table: NDArray[Any] = self.table[self.closes["wave"]]
+        table["end"] = self.closes["cycle"]
+        return table
+
     def traced(self) -> list[Wave]:
         """With all their issues."""
         bounds = np.append(0, np.cumsum(self.closes["number"] + 1))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from _rdnasim.files import write_file
+from _rdnasim.files import write_parts
 from isa.kernel import own_code
 from isa.objects import elf
 from isa.objects.bare import wrap_machine_code
@@ -32,7 +32,7 @@ def profile_events(capture: Capture, tag: int = 0) -> Iterator[tuple[str, str, d
     program = {"name": capture.kernel_name, "lib": library, "base": base, "tag": tag}
     key = hashlib.sha256(library).digest()
     yield "tinygrad.device", "ProfileProgramEvent", {"device": _DEVICE, **program, "profile_key": key}
-    traced = {wave.engine for wave in capture.waves}
+    traced = set(capture.traced_table["engine"].tolist())
     for engine, stream in capture.streams.items():
         trace = {"kern": tag, "se": engine, "blob": stream, "itrace": engine in traced, "exec_tag": tag}
         yield (
@@ -43,17 +43,22 @@ def profile_events(capture: Capture, tag: int = 0) -> Iterator[tuple[str, str, d
 
 
 def write(capture: Capture, path: Path) -> None:
-    parts = [pickle.PROTO, bytes([_PROTOCOL]), pickle.EMPTY_LIST]
-    for module, name, state in profile_events(capture):
-        parts += pickle.GLOBAL, f"{module}\n{name}\n".encode(), pickle.EMPTY_TUPLE, pickle.NEWOBJ
-        parts += pickle.dumps(state, _PROTOCOL)[2:-1], pickle.BUILD, pickle.APPEND
-    write_file(path, b"".join([*parts, pickle.STOP]))
-    if any(wave.place != Place() for wave in capture.waves):
+    write_parts(path, _pickled(capture))
+    if any(capture.traced_table[name].any() for name in Place._fields):
         warn(f"{capture.label} was traced on another SIMD than the first of WGP 0, the only one that viz follows")
     if unknown := next(
         (each for each in capture.kernel.program.instructions if each.opcode.encoding in _UNDECODED), None
     ):
         warn(f"viz will not show {capture.label}: tinygrad 0.14 cannot decode its {unknown.opcode.name}")
+
+
+def _pickled(capture: Capture) -> Iterator[bytes | memoryview]:
+    yield pickle.PROTO + bytes([_PROTOCOL]) + pickle.EMPTY_LIST
+    for module, name, state in profile_events(capture):
+        yield pickle.GLOBAL + f"{module}\n{name}\n".encode() + pickle.EMPTY_TUPLE + pickle.NEWOBJ
+        yield memoryview(pickle.dumps(state, _PROTOCOL))[2:-1]
+        yield pickle.BUILD + pickle.APPEND
+    yield pickle.STOP
 
 
 def _library(capture: Capture) -> tuple[bytes, int | None]:

@@ -8,6 +8,7 @@ import pytest
 import isa
 from isa import InputError
 from sqtt import Capture, Kind, TraceWarning, export
+from sqtt.exporters.perfetto import write_timeline
 from sqtt.layout import Place
 from tests.sqtt.containers import TWO_KERNELS
 from tests.sqtt.traces import LOOP, LOOP_LIFETIME, LOOP_TOKENS, VALU, WAIT, capture_of, event, wave_events
@@ -94,13 +95,56 @@ def test_the_rocprof_folder_has_what_the_viewer_reads(capture, tmp_path):
     }
     wave = json.loads((folder / "se0_sm0_sl0_wv0.json").read_text())["wave"]
     assert wave["instructions"][2] == [113, 6, 3, 4, 4]  # ready at 113, issued at 116
-    assert wave["instructions"][-1] == [136, 9, 2, 3, 7]
-    assert [row[1] for row in wave["instructions"]] == [2, 6, 6, 2, 7, 6, 6, 2, 8, 9]
+    assert wave["instructions"][-2:] == [[136, 9, 2, 3, 7], [139, 11, 0, 3, 8]]
+    assert [row[1] for row in wave["instructions"]] == [2, 6, 6, 2, 7, 6, 6, 2, 8, 9, 11]
     assert sum(cycles for _, cycles in wave["timeline"]) == LOOP_LIFETIME
     assert [row[2] for row in code["code"]] == list(range(9))
     assert code["code"][4][0].startswith("v_mul_f32")
     assert code["code"][4][6:] == [6, 9, 3, 21]
     assert (occupancy["version"][0], len(occupancy["0"]), occupancy["dispatches"]["1"]) == ("3", 8, HOSTILE)
+
+
+def statistics(capture, folder):
+    with (export(capture, to="rocprof", out=folder) / "stats.csv").open(newline="") as file:
+        return [(int(row["Hitcount"]), int(row["Latency"]), int(row["Idle"])) for row in csv.DictReader(file)][1:]
+
+
+@pytest.mark.parametrize(("text", "token"), [("v_mov_b32 v0, 0", VALU), ("s_nop 0", WAIT)])
+def test_a_barriers_wait_is_charged_to_the_barrier(tmp_path, text, token):
+    gfx11 = capture_of(wave_events([(1, (Kind.INST, 19)), (500, token)]), text=f"s_barrier\n{text}\ns_endpgm")
+    assert statistics(gfx11, tmp_path / "ui") == [(1, 500, 1), (1, 1, 0), (1, 3, 0)]
+    text = f"s_barrier_signal -1\ns_barrier_wait -1\n{text}\ns_endpgm"
+    gfx12 = capture_of(wave_events([(1, (Kind.INST, 122)), (500, token)]), text=text, arch="gfx1201")
+    assert statistics(gfx12, tmp_path / "ui") == [(1, 1, 1), (1, 499, 0), (1, 1, 0), (1, 3, 0)]
+
+
+def test_exports_do_not_depend_on_how_the_stream_is_cut_into_pieces(capture, tmp_path, monkeypatch):
+    def exported():
+        events = json.loads(export(replace(capture), to="perfetto", out=tmp_path / "trace.json").read_text())
+        files = {path.name: path.read_text() for path in export(capture, to="rocprof", out=tmp_path / "ui").iterdir()}
+        for name in [name for name in files if name.startswith("se")]:
+            wave = json.loads(files[name])["wave"]
+            files[name] = wave["instructions"], [state for state, cycles in wave["timeline"] for _ in range(cycles)]
+        return sorted(map(str, events["traceEvents"])), files
+
+    whole = exported()
+    monkeypatch.setattr("sqtt.tokens.PIECE_BYTES", 4)
+    assert exported() == whole
+
+
+def test_a_programs_timeline(tmp_path):
+    spans = [("queue", "b", 1500, 2000, {}), ("queue", HOSTILE, 0, 2000, {"grid": [4]}), ("copies", "c", 10, 5, {})]
+    write_timeline(tmp_path / "program.json", [*spans, ("queue", "d", 2000, 1, {})])
+    events = json.loads((tmp_path / "program.json").read_text())["traceEvents"]
+    tracks = {each["tid"]: each["args"]["name"] for each in events if each["name"] == "thread_name"}
+    slices = {each["name"]: each for each in events if each["ph"] == "X"}
+    assert [(tracks[each["tid"]], each["ts"], each["dur"], each["args"]) for each in slices.values()] == [
+        ("queue", 0, 2, {"grid": [4]}),
+        ("copies", 0.01, 0.005, {}),
+        ("queue", 1.5, 2, {}),
+        ("queue", 2, 0.001, {}),
+    ]
+    assert slices[HOSTILE]["tid"] == slices["d"]["tid"] != slices["b"]["tid"]
 
 
 def test_names_stay_text_in_the_csv(capture, tmp_path):
