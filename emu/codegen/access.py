@@ -18,7 +18,20 @@ from emu.codegen.flow import (
 )
 from emu.codegen.operands import Op
 from emu.codegen.registers import split
-from emu.codegen.state import ACCESS, LDS_APERTURE, MAX_LANES, REGION, REGION_SHIFT, SCRATCH_APERTURE, Fields, Status
+from emu.codegen.state import (
+    ACCESS,
+    ADDRESS_MASK,
+    LDS_APERTURE,
+    LEVEL_SHIFTS,
+    MAX_LANES,
+    NODE_ENTRIES,
+    REGION,
+    SCRATCH_APERTURE,
+    TABLE_HEADER,
+    UPPER_HALF,
+    Fields,
+    Status,
+)
 from emu.codegen.values import (
     BOOL,
     U8,
@@ -28,15 +41,17 @@ from emu.codegen.values import (
     Value,
     any_lane,
     constant,
+    maximum,
     minimum,
     select,
     to_mask,
     trailing_zeros,
     vector,
 )
+from isa.targets import MAX_LDS_BYTES
 
 _WIDEST = 16  # bytes that a lane moves at once
-SCRATCH_BASE = 0x7F << 40  # where scratch appears to lie, to the caches
+SCRATCH_BASE = 0xFF << 40  # where scratch appears to lie, to the caches: above all that drivers map
 
 
 class Pointers(NamedTuple):
@@ -66,16 +81,24 @@ class Memory:
         leave(status)
 
     def note(self, addresses: Value, lanes: Value, size: int | Value) -> None:
-        self._access.set("addresses", addresses)
+        self._access.set("addresses", addresses & ADDRESS_MASK)
         self._access.set("lanes", lanes)
         self._access.set("bytes", size)
         self._op.status = Status.VECTOR_ACCESS if addresses.lanes else Status.SCALAR_ACCESS
 
     def _region(self, address: Value) -> tuple[Value, Value, Value]:
         """The guest address, host address and size of the region that a wave-wide address names."""
-        number = minimum(address >> REGION_SHIFT, self._wave.get("last_region"))
-        region = Fields(REGION, self._wave.get("regions") + number * REGION.itemsize)
-        return number << REGION_SHIFT, region.get("host"), region.get("writable" if self._writing else "readable")
+        table = Fields(TABLE_HEADER, self._wave.get("page_table"))
+
+        def entry_of(node: Value | int, shift: int) -> Value:
+            return load(table.get("nodes") + ((address >> shift & NODE_ENTRIES - 1) + node * NODE_ENTRIES) * 8, U64)
+
+        entry = entry_of(0, LEVEL_SHIFTS[0])
+        for shift in LEVEL_SHIFTS[1:]:
+            entry = rarely(entry.signed < 0, lambda: entry_of(-entry, shift), entry)  # noqa: B023
+        region = Fields(REGION, table.get("regions") + entry * REGION.itemsize)
+        start = region.get("start") | select(address >> 47 == UPPER_HALF, address & ~ADDRESS_MASK, 0)
+        return start, region.get("host"), region.get("writable" if self._writing else "readable")
 
     def in_global(self, addresses: Value, lanes: Value, size: int | Value) -> Pointers:
         """Faults unless each of these lanes lies within a buffer."""
@@ -103,8 +126,14 @@ class Memory:
         self._access.set("lds_parts", part + 1)
         self._access.set("bytes", size)
         self._op.status = Status.LDS_ACCESS
-        inside = addresses < _starts(self._wave.get("lds_bytes"), size).to(U32)
-        return Pointers(self._wave.get("lds"), addresses, to_mask(inside) & lanes)
+        inside = to_mask(addresses < _starts(self._wave.get("lds_bytes"), size).to(U32)) & lanes
+        with when(inside != lanes, rare=True):
+            # An address that no allocation could hold is how some kernels switch a lane off.
+            ends = spill(select(addresses <= MAX_LDS_BYTES - size, addresses + size, 0))
+            for lane in set_bits(lanes & ~inside):
+                end = load(ends + lane * 4, U32).to(U64)
+                self._access.set("lds_reach", maximum(self._access.get("lds_reach"), end))
+        return Pointers(self._wave.get("lds"), addresses, inside)
 
     def in_scratch(self, offsets: Value, lanes: Value, size: int) -> Pointers:
         per_lane = self._wave.get("scratch_bytes")

@@ -16,8 +16,9 @@ ZERO_SLOT = 129  # never written: what `null` and constants read, and the upper 
 SINK_SLOT = 144  # never read: where a write to `null` goes
 SCALAR_SLOTS = 160
 
-# A guest address is a region's number and an offset into it.
-REGION_SHIFT = 36
+ADDRESS_MASK = (1 << 48) - 1
+UPPER_HALF = 0x1FFFF  # the bits from 47 up, of an address whose sign is extended
+LEVEL_SHIFTS, NODE_ENTRIES = (36, 24, 12), 1 << 12  # of the page table
 # The upper halves of the flat addresses that mean LDS and scratch.
 LDS_APERTURE, SCRATCH_APERTURE = 0x10000, 0x20000
 
@@ -31,6 +32,7 @@ class Status(IntEnum):
     LDS_ACCESS = auto()
     BRANCH = auto()
     JUMP = auto()  # to the wave's `jump_address`
+    INTERRUPT = auto()  # the host is to look at memory before the wave goes on
     END = auto()
     BARRIER = auto()
     BARRIER_SIGNAL = auto()
@@ -38,6 +40,8 @@ class Status(IntEnum):
     BAD_ADDRESS = auto()  # from here on, faults; `ACCESS` names the lane and the address
     BAD_SCRATCH_ADDRESS = auto()
     MISALIGNED_ATOMIC = auto()
+    BAD_IMAGE_FORMAT = auto()  # whose number stands for the address
+    BAD_SAMPLER = auto()
     TRAP = auto()
     HALT = auto()
 
@@ -46,7 +50,9 @@ def record(*fields: tuple[str, Any] | tuple[str, Any, Any]) -> np.dtype[Any]:
     return np.dtype((np.record, np.dtype(list(fields), align=True)))
 
 
-REGION = record(("host", np.int64), ("readable", np.int64), ("writable", np.int64))  # an address, and two sizes
+TABLE_HEADER = record(("nodes", np.int64), ("regions", np.int64))  # the addresses of a page table's arrays
+# One allocation: its guest address, its host address, and two sizes.
+REGION = record(("start", np.int64), ("host", np.int64), ("readable", np.int64), ("writable", np.int64))
 
 # The latest memory access of any wave of one executor.
 ACCESS = record(
@@ -57,6 +63,7 @@ ACCESS = record(
     ("lds_parts", np.int64),  # rows of `lds_addresses` in use
     ("bytes", np.int64),  # at each address
     ("changes", np.int64),  # a running count of all that could end a wave's spinning: writes, barriers, clock reads
+    ("lds_reach", np.int64),  # how much LDS the accesses beyond the allocation would have needed
     ("fault_lane", np.int64),
     ("fault_address", np.int64),
 )
@@ -88,8 +95,8 @@ WAVE = record(
     ("group_waves", np.int64),
     ("group", np.int64),  # the address of its GROUP
     ("access", np.int64),  # the address of the ACCESS
-    ("regions", np.int64),  # the address of the REGIONs, of which the last is empty
-    ("last_region", np.int64),
+    ("page_table", np.int64),  # the address of its TABLE_HEADER
+    ("load_base", np.int64),
     ("lds", np.int64),
     ("lds_bytes", np.int64),
     ("scratch", np.int64),  # the address of [lane][byte]
@@ -110,7 +117,7 @@ OP = record(
     ("offset", np.int32),
     ("offset0", np.uint16),
     ("offset1", np.uint16),
-    ("next_address", np.int64),
+    ("next_address", np.int64),  # in the code object
     ("constants", np.uint64, MAX_OPERANDS),  # ORed into what a wave-wide operand reads
 )
 

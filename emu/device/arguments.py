@@ -2,50 +2,74 @@
 
 import struct
 import warnings
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from _rdnasim.errors import InputError
-from emu.codegen.state import LDS_APERTURE, SCRATCH_APERTURE
-from emu.engine.memory import AddressSpace
 from isa.kernel import Argument, Kernel
+from isa.objects.elf import align
 from isa.objects.metadata import MAX_KERNARG_BYTES
+from isa.per_kernel import once_per_kernel
 
-Triple = tuple[int, int, int]
-Value = NDArray[Any] | np.generic | int | float | bytes | None
+Value: TypeAlias = NDArray[Any] | np.generic | int | float | bytes | tuple["Value", ...] | None
 
-_SEGMENT_GRANULE = 256  # compilers load past the last argument
 _POINTER_BYTES = 8
+_LOWEST_ADDRESS = 1 << 32
 _FLOAT_CODES = {2: "<e", 4: "<f", 8: "<d"}
 _FLOAT_TYPES = {"half": 2, "float": 4, "double": 8}
 _INTEGER_TYPES = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong")
 
 
-class Arguments:
-    """`segment` is what the kernel reads, and `lds_bytes` its LDS with that of the `local` pointers."""
+class Indirect(tuple["Value", ...]):
+    """A struct that is passed by its address."""
 
-    def __init__(self, kernel: Kernel, values: Sequence[Value], space: AddressSpace, lds_bytes: int) -> None:
-        self._kernel, self._space, self.lds_bytes = kernel, space, lds_bytes
-        self._copies: dict[int, tuple[NDArray[Any], NDArray[Any]]] = {}
-        declared = _inferred(values) if kernel.arguments is None else kernel.arguments
-        explicit = [argument for argument in declared if not argument.kind.startswith("hidden_")]
+
+@once_per_kernel
+def hidden_arguments(kernel: Kernel) -> dict[str, Argument]:
+    return {each.kind: each for each in kernel.arguments or () if each.kind.startswith("hidden_")}
+
+
+@once_per_kernel
+def _declared(kernel: Kernel) -> tuple[list[Argument], int]:
+    """The explicit arguments, and the size of all."""
+    arguments = kernel.arguments or ()
+    size = max([kernel.descriptor.kernarg_bytes, *(argument.offset + argument.size for argument in arguments)])
+    return [argument for argument in arguments if not argument.kind.startswith("hidden_")], size
+
+
+class Arguments:
+    """`segment` is what the kernel reads, and `lds_bytes` its LDS with that of the `local` pointers.
+
+    `address` makes a pointer of an array, which a fault is to call by the given name.
+    """
+
+    def __init__(
+        self, kernel: Kernel, values: Sequence[Value], address: Callable[[str, NDArray[Any]], int], lds_bytes: int
+    ) -> None:
+        self._kernel, self._address, self.lds_bytes = kernel, address, lds_bytes
+        explicit, size = _declared(kernel)
+        if kernel.arguments is None:
+            explicit, end, _ = _laid_out(values)
+            size = max(size, end)
         if len(values) != len(explicit):
             listing = ", ".join(_describe(argument) for argument in explicit)
             count = f"{len(explicit)} argument{'s' * (len(explicit) != 1)}" + (f" ({listing})" if explicit else "")
             raise InputError(f"{kernel.name} takes {count}, and was given {len(values)}")
-        size = max([kernel.descriptor.kernarg_bytes, *(argument.offset + argument.size for argument in declared)])
         if size > MAX_KERNARG_BYTES:
             raise InputError(f"{kernel.name} has {size:,} bytes of arguments, and the limit is {MAX_KERNARG_BYTES:,}")
-        self.segment = np.zeros((size // _SEGMENT_GRANULE + 1) * _SEGMENT_GRANULE, np.uint8)
+        self.segment = bytearray(size)
         for index, (argument, value) in enumerate(zip(explicit, values, strict=True)):
             name = f"argument {index}" + (f" ({argument.name})" if argument.name else "")
-            self._put(argument, self._encode(name, argument, self._typed(name, argument, value)))
+            value = self._typed(name, argument, value) if argument.type_name else value
+            _put(self.segment, argument, self._encode(name, argument, value))
 
-    def _put(self, argument: Argument, data: bytes) -> None:
-        self.segment[argument.offset : argument.offset + argument.size] = np.frombuffer(data, np.uint8)
+    def fill_hidden(self, values: Mapping[str, int]) -> None:
+        for kind, argument in hidden_arguments(self._kernel).items():
+            if value := values.get(kind):
+                _put(self.segment, argument, (value % 256**argument.size).to_bytes(argument.size, "little"))
 
     def _typed(self, name: str, argument: Argument, value: Value) -> Value:
         """Where the metadata names a type, a Python number takes it. What is typed already keeps its bits."""
@@ -74,59 +98,42 @@ class Arguments:
                 raise InputError(f"{name} of {self._kernel.name} is a local pointer: give it a size in bytes")
             start = self.lds_bytes + -self.lds_bytes % (argument.pointee_align or 16)
             self.lds_bytes, value = start + int(value), start
-        elif _is_buffer(value):
+        elif isinstance(value, np.ndarray | Indirect):
             if argument.size != _POINTER_BYTES:
                 raise InputError(
                     f"{name} of {self._kernel.name} is a {argument.size}-byte value, and was given an array"
                 )
-            value = self._space.map(name, self._native(name, np.asarray(value)))
-        elif (
-            argument.kind == "global_buffer" and value is not None and not (isinstance(value, np.uint64) and value == 0)
-        ):
+            array = value if isinstance(value, np.ndarray) else np.frombuffer(self._packed(name, value), np.uint8)
+            value = self._address(name, array)
+        elif argument.kind == "global_buffer" and not _is_pointer(value):
             raise InputError(f"{name} of {self._kernel.name} is a buffer, and was given the value {value!r:.40}")
+        elif isinstance(value, tuple):
+            packed = self._packed(name, value)
+            # float4 aligns a struct more strictly than its members do, and OpenCL's vectors of three have a fourth.
+            is_padded = argument.size in (align(len(packed), 16), len(packed) * 4 / 3)
+            value = bytes(packed.ljust(argument.size * is_padded, b"\0"))
         data = _scalar_bytes(name, value, argument.size)
         if len(data) != argument.size:
             raise InputError(f"{name} of {self._kernel.name} has {argument.size} bytes, and was given {len(data)}")
         return data
 
-    def _native(self, name: str, array: NDArray[Any]) -> NDArray[Any]:
-        """The array itself, or a copy in the card's layout: row-major, little-endian and aligned."""
-        if array.dtype.hasobject:
-            raise InputError(f"{name} is an array of Python objects")
-        little = array.dtype.newbyteorder("<")
-        if array.flags.c_contiguous and array.flags.aligned and array.dtype == little:
-            return array
-        if id(array) not in self._copies:
-            self._copies[id(array)] = array, np.array(array, little, order="C")
-            self._copies[id(array)][1].flags.writeable = array.flags.writeable
-        return self._copies[id(array)][1]
-
-    def copy_back(self) -> None:
-        for array, copy in self._copies.values():
-            if array.flags.writeable:
-                array[...] = copy
-
-    def fill_hidden(self, grid: Triple, block: Triple) -> None:
-        """The runtime's services (printf, the heap, host calls, queues) are null pointers."""
-        values = {
-            "hidden_grid_dims": dimensions(grid, block),
-            "hidden_dynamic_lds_size": self.lds_bytes - self._kernel.descriptor.lds_bytes,
-            "hidden_shared_base": LDS_APERTURE,
-            "hidden_private_base": SCRATCH_APERTURE,
-        }
-        for axis, groups, size in zip("xyz", grid, block, strict=True):
-            values |= {f"hidden_block_count_{axis}": groups, f"hidden_group_size_{axis}": size}
-        for argument in self._kernel.arguments or ():
-            if argument.kind in values:
-                self._put(argument, (values[argument.kind] % 256**argument.size).to_bytes(argument.size, "little"))
+    def _packed(self, name: str, members: tuple[Value, ...]) -> bytearray:
+        places, end, alignment = _laid_out(members)
+        data = bytearray(align(end, alignment))
+        for index, (place, member) in enumerate(zip(places, members, strict=True)):
+            _put(data, place, self._encode(f"member {index} of {name}", place, member))
+        return data
 
 
-def dimensions(grid: Triple, block: Triple) -> int:
-    return max([1, *(axis + 1 for axis in range(3) if grid[axis] * block[axis] > 1)])
+def _put(segment: bytearray, argument: Argument, data: bytes) -> None:
+    segment[argument.offset : argument.offset + argument.size] = data
 
 
-def _is_buffer(value: Value) -> bool:
-    return isinstance(value, np.ndarray)
+def _is_pointer(value: Value) -> bool:
+    """Null, or an address as a number or as eight bytes. A small number is a slip."""
+    if isinstance(value, int | np.uint64 | np.int64):
+        return int(value) >= _LOWEST_ADDRESS or (isinstance(value, np.uint64) and not value)
+    return value is None or (isinstance(value, bytes) and len(value) == _POINTER_BYTES)
 
 
 def _describe(argument: Argument) -> str:
@@ -135,18 +142,21 @@ def _describe(argument: Argument) -> str:
     return f"{argument.name}: {kind}" if argument.name else kind
 
 
-def _inferred(values: Sequence[Value]) -> list[Argument]:
-    """Without metadata, each argument goes at its natural alignment, and a Python number has 32 bits."""
-    arguments, offset = [], 0
+def _laid_out(values: Sequence[Value]) -> tuple[list[Argument], int, int]:
+    """As a C struct, in which a Python number has 32 bits: each member's place, their end, and their alignment."""
+    places, offset, strictest = [], 0, 1
     for value in values:
-        if _is_buffer(value) or value is None:
-            size = _POINTER_BYTES
+        if isinstance(value, np.ndarray | Indirect) or value is None:
+            size = alignment = _POINTER_BYTES
+        elif isinstance(value, tuple):
+            _, end, alignment = _laid_out(value)
+            size = align(end, alignment)
         else:
             size = value.nbytes if isinstance(value, np.generic) else len(value) if isinstance(value, bytes) else 4
-        offset += -offset % min(size & -size or 1, 16)
-        arguments.append(Argument(offset, size, "by_value"))
-        offset += size
-    return arguments
+            alignment = min(size & -size or 1, 16)
+        places.append(Argument(align(offset, alignment), size, "by_value"))
+        offset, strictest = places[-1].offset + size, max(strictest, alignment)
+    return places, offset, strictest
 
 
 def _scalar_bytes(name: str, value: Value, size: int) -> bytes:

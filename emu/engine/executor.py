@@ -1,7 +1,7 @@
 """Running a launch: all at once, or as a source of paths for the timing model."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,7 +14,8 @@ from emu.engine.faults import Faults
 from emu.engine.groups import advance
 from emu.engine.launch import Launch
 from emu.engine.linker import linker_of
-from emu.engine.machine import ALL_SLOTS, NEW_GROUPS, RUNNING, Stop, build_machine, bytes_per_group
+from emu.engine.machine import ALL_SLOTS, NEW_GROUPS, RUNNING, Stop, build_machine, bytes_per_group, reset_machine
+from emu.engine.spares import Spare, keep_spare, take_spare
 from emu.paths import Paths
 
 Progress = Callable[[int, int], None]  # workgroups finished, and instructions executed
@@ -27,20 +28,12 @@ _PATH_STEPS = 1 << 18  # in all the rings together, unless that makes them short
 _SHORTEST_RING, _LONGEST_RING = 256, 1 << 14
 
 
-def default_limit(launch: Launch) -> int:
-    return 200_000_000 + 2_000_000 * launch.groups * launch.dispatch.waves_per_group
-
-
 class Executor:
-    """One host thread's share of a launch. Those that share `tickets` share out its workgroups."""
+    """One host thread's share of a launch."""
 
-    def __init__(self, launch: Launch, limit: int | None = None, tickets: NDArray[np.int64] | None = None) -> None:
-        if limit is not None and not 0 < limit < 1 << 62:
-            raise InputError(f"the instruction limit must be from 1 to 2^62, and is {limit}")
-        self.launch, self.limit = launch, default_limit(launch) if limit is None else limit
-        self.linker = linker_of(launch.dispatch.kernel, launch.dispatch.load_base)
-        self._is_alone = tickets is None
-        self._tickets = np.zeros(1, np.int64) if tickets is None else tickets
+    def __init__(self, launch: Launch) -> None:
+        self.launch, self.limit, self.linker = launch, launch.limit, linker_of(launch.dispatch.kernel)
+        self._is_alone = not launch.host.may_write
 
     @property
     def executed(self) -> int:
@@ -55,18 +48,47 @@ class Executor:
         """How often each of the program's instructions has been executed."""
         return self.machine.ops["hits"][:-1]
 
+    @property
+    def lds_reach(self) -> int:
+        """The end of the furthest LDS access that missed the allocation, or 0."""
+        return int(self.machine.access["lds_reach"][0])
+
     def open(self, slots: int, *, with_paths: bool = True) -> Paths:
         fair_share = _PATH_STEPS // (slots * self.launch.dispatch.waves_per_group)
         ring = min(max(1 << fair_share.bit_length() >> 1, _SHORTEST_RING), _LONGEST_RING) if with_paths else 0
-        self.machine = build_machine(self.launch, self.linker.ops(), self._tickets, slots, ring)
-        self._control, self._faults = self.machine.control, Faults(self.launch, self.machine)
-        self._request, self._slot, self._executed = (self._control[name] for name in ("request", "slot", "executed"))
-        self._request[0], self._control["pause_at"] = ALL_SLOTS, min(_PAUSE_INTERVAL, self.limit + 1)
-        self._advance = self._bind()
+        dispatch = self.launch.dispatch
+        sizes = dispatch.block, dispatch.last_block, self.launch.lds_bytes, dispatch.scratch_bytes
+        self._kind: Hashable = self.linker, *sizes, slots, ring, len(self.launch.sample), type(self).__name__
+        if spare := take_spare(self._kind):
+            self.machine, self._advance = spare
+            reset_machine(self.machine, self.launch)
+        else:
+            self.machine = build_machine(self.launch, self.linker, slots, ring)
+            self._advance = self._bind()
+        control = self._control = self.machine.control
+        self._request, self._slot, self._executed = control["request"], control["slot"], control["executed"]
+        self._request[0], control["pause_at"] = ALL_SLOTS, min(_PAUSE_INTERVAL, self.limit + 1)
         return self.machine.paths
+
+    def close(self) -> None:
+        """Leave the machine to a later launch. This one must have run to its end, and not be looked at again."""
+        if not len(self.launch.sample):
+            keep_spare(self._kind, Spare(self.machine, self._advance))
+
+    def share_with(self, first: "Executor", batch: int) -> None:
+        """Take workgroups from the same count as `first`, `batch` at a time."""
+        self._control["tickets"], self._control["batch"], self._is_alone = (
+            first.machine.tickets.ctypes.data,
+            batch,
+            False,
+        )
 
     def _bind(self) -> Callable[[], int]:
         return advance.bind(self.machine)
+
+    @property
+    def _faults(self) -> Faults:
+        return Faults(self.launch, self.machine)
 
     def start_groups(self) -> None:
         self._request[0], self._slot[0] = NEW_GROUPS, 0
@@ -83,6 +105,8 @@ class Executor:
         while (stop := self._advance()) == Stop.UNLINKED:
             with compiling:
                 self._link()
+        if stop == Stop.INTERRUPT:
+            self._interrupt()
         if stop == Stop.FAULT:
             raise self._faults.from_handler()
         if stop == Stop.DEADLOCK:
@@ -97,6 +121,13 @@ class Executor:
     def check_limit(self, executed: int) -> None:
         if executed > self.limit:
             raise self._faults.over_limit(self.limit)
+
+    def _interrupt(self) -> None:
+        try:
+            self.launch.host.interrupt()
+        except InputError as reason:
+            raise self._faults.unanswered(str(reason)) from None
+        self.machine.access["changes"] += 1
 
     def _link(self) -> None:
         ops, stopped = self.machine.ops, (self._slot[0], self._control["wave"][0])
@@ -115,7 +146,7 @@ class Executor:
     def _all_spin(self) -> bool:
         """Every wave that can run is spinning, nothing has changed since, and no other workgroup can start."""
         waves, changes = self.machine.waves, self.machine.access[0].changes
-        can_start = self._tickets[0] < self.launch.groups and self._control[0].resident < len(waves)
+        can_start = self.machine.tickets[0] < self.launch.groups and self._control[0].resident < len(waves)
         return not can_start and bool(np.all(waves["spinning_since"][waves["state"] == RUNNING] == changes))
 
 
@@ -124,19 +155,28 @@ def resident_groups(launch: Launch) -> int:
     return min(dispatch.groups, _RESIDENT_WAVES // dispatch.waves_per_group, _RESIDENT_BYTES // bytes_per_group(launch))
 
 
-def untimed_executors(launch: Launch, limit: int | None, threads: int) -> list[Executor]:
-    threads, resident = min(threads, launch.dispatch.groups), resident_groups(launch)
-    tickets = np.zeros(1, np.int64) if threads > 1 else None
-    executors = [Executor(launch, limit, tickets) for _ in range(threads)]
+def untimed_executors(launch: Launch, threads: int) -> list[Executor]:
+    threads, resident = 1 if launch.host.needs_one_thread else min(threads, launch.groups), resident_groups(launch)
+    # Neighbours touch neighbouring memory. But workgroups that are all resident at once may all need to be.
+    batch = min(launch.groups // (_BATCHES * threads) + 1, _LARGEST_BATCH) if launch.groups > resident else 1
+    executors = [Executor(launch) for _ in range(threads)]
     for executor in executors:
         executor.open(max(-(-resident // threads), 1), with_paths=False)
-        # Neighbours touch neighbouring memory. But workgroups that are all resident at once may all need to be.
-        if threads > 1 and launch.groups > resident:
-            executor.machine.control["batch"] = min(launch.groups // (_BATCHES * threads) + 1, _LARGEST_BATCH)
+        if threads > 1:
+            executor.share_with(executors[0], batch)
     return executors
 
 
 def run_untimed(executors: Sequence[Executor], progress: Progress | None = None) -> None:
+    if len(executors) > 1:
+        return _run_threads(executors, progress)
+    [executor] = executors
+    while not executor.proceed():
+        if progress:
+            progress(executor.finished, executor.executed)
+
+
+def _run_threads(executors: Sequence[Executor], progress: Progress | None) -> None:
     abandoned = threading.Event()
 
     def work(executor: Executor) -> None:

@@ -23,7 +23,9 @@ class Faults:
     def _fault(self, slot: int, number: int, pc: int, problem: str, lane: int = -1) -> GuestFault:
         dispatch, instruction = self._launch.dispatch, self._instructions[pc]
         ticket, sample = self._machine.paths.group[slot], self._launch.sample
-        z, y, x = np.unravel_index(sample[ticket] if len(sample) else ticket, dispatch.grid[::-1])
+        x, y, z = np.unravel_index(sample[ticket] if len(sample) else ticket, dispatch.grid, order="F") + np.array(
+            dispatch.origin
+        )
         who = f"kernel {dispatch.kernel.name}, workgroup ({x}, {y}, {z}), wave {number}" + f", lane {lane}" * (
             lane >= 0
         )
@@ -34,6 +36,9 @@ class Faults:
 
     def unsupported(self, reason: str) -> GuestFault:
         return self._here(f"cannot execute this, because {reason}")
+
+    def unanswered(self, reason: str) -> GuestFault:
+        return self._fault(*self._stopped, self._machine.waves[self._stopped].previous_pc, reason)
 
     def left_the_code(self) -> GuestFault:
         wave = self._machine.waves[self._stopped]
@@ -54,10 +59,15 @@ class Faults:
                 why = self._launch.space.explain(address, size)
                 return self._here(f"it accesses {size} bytes at address {address:#x}, {why}", lane)
             case Status.BAD_SCRATCH_ADDRESS:
-                stack = f"a lane has {self._launch.scratch_bytes:,} bytes"
+                stack = f"a lane has {self._launch.dispatch.scratch_bytes:,} bytes"
                 return self._here(f"it accesses scratch at address {address:#x}, and {stack}", lane)
             case Status.MISALIGNED_ATOMIC:
                 return self._here(f"an atomic of {size} bytes at address {address:#x} is not aligned", lane)
+            case Status.BAD_IMAGE_FORMAT:
+                kinds = "compressed, video and packed depth formats are not executed, nor are stores to sRGB"
+                return self._here(f"its image has format {address}; {kinds}")
+            case Status.BAD_SAMPLER:
+                return self._here("its sampler has a custom border colour or a half border, which are not executed")
             case Status.TRAP:
                 return self._here("the kernel traps")
         return self._here("the wave halts, and nothing would wake it")

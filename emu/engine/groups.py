@@ -70,8 +70,8 @@ def _give_turns(machine: Machine, slot: int) -> int:
         if group.live == 0:
             control.resident -= 1
             control.finished += 1
-            if len(machine.start.sample):
-                for wave in waves:
+            if len(machine.sample):
+                for wave in waves[: paths.wave_counts[slot]]:
                     machine.sample_instructions[paths.group[slot]] += wave.executed
         if control.executed == before:
             break
@@ -81,33 +81,50 @@ def _give_turns(machine: Machine, slot: int) -> int:
 @jit
 def start_group(machine: Machine, slot: int) -> None:
     """The next workgroup, if one is left. Its registers and LDS start as zeros, so that runs repeat."""
-    control, start, (width, height, depth) = machine.control[0], machine.start, machine.start.grid
+    control, paths = machine.control[0], machine.paths
+    width, height, depth = control.grid[0], control.grid[1], control.grid[2]
     if control.next_group % control.batch == 0:
         control.next_group = take_ticket(control.tickets) * control.batch
     ticket = control.next_group
     control.next_group += 1
-    if ticket // width >= height * depth or 0 < len(start.sample) <= ticket:
+    if ticket // width >= height * depth or 0 < len(machine.sample) <= ticket:
         return
-    chosen = start.sample[ticket] if len(start.sample) else ticket
+    chosen = machine.sample[ticket] if len(machine.sample) else ticket
     x, y, z = chosen % width, chosen // width % height, chosen // width // height
-    lanes, lds = start.thread_ids.shape[1], machine.lds[slot]
+    shape = ((x == width - 1) + 2 * (y == height - 1) + 4 * (z == depth - 1)) % len(machine.start.wave_counts)
+    count, lds = machine.start.wave_counts[shape], machine.lds[slot]
     control.resident += 1
-    machine.paths.group[slot], machine.groups[slot].live, machine.groups[slot].signalled = ticket, len(start.sgprs), 0
+    paths.group[slot], paths.wave_counts[slot] = ticket, count
+    machine.groups[slot].live, machine.groups[slot].signalled = count, 0
     for index in range(len(lds)):
         lds[index] = 0
-    for number in range(len(start.sgprs)):
-        wave, vgprs = machine.waves[slot, number], machine.vgprs[slot, number]
-        for index in range(start.vgprs * lanes):
-            vgprs[index] = 0
-        _fill_from(vgprs, start.thread_ids[number])
-        _fill_from(wave.sgprs, start.sgprs[number])
-        _fill_from(wave.active, start.active[number])
-        for index, value in enumerate((x, y, z, y | z << 16)):
-            wave.sgprs[start.group_id_sgprs[index]] = value
-        wave.pc, wave.state, wave.mode = start.entry, RUNNING, start.mode
-        wave.executed = wave.branches = wave.has_signalled = wave.is_released = 0
-        wave.probe_pc = wave.spinning_since = wave.previous_pc = -1
-        machine.paths.written[slot, number] = machine.paths.taken[slot, number] = 0
+    x, y, z = x + control.origin[0], y + control.origin[1], z + control.origin[2]
+    for number in range(machine.waves.shape[1]):
+        paths.written[slot, number] = paths.taken[slot, number] = 0
+        if number < count:
+            _start_wave(machine, slot, number, shape)
+            for index, value in enumerate((x, y, z, y | z << 16)):
+                machine.waves[slot, number].sgprs[machine.start.group_id_sgprs[index]] = value
+
+
+@jit
+def _start_wave(machine: Machine, slot: int, number: int, shape: int) -> None:
+    control, start, wave, vgprs = (
+        machine.control[0],
+        machine.start,
+        machine.waves[slot, number],
+        machine.vgprs[slot, number],
+    )
+    for index in range(start.vgprs * start.lanes):
+        vgprs[index] = 0
+    _fill_from(vgprs, start.thread_ids[shape, number])
+    _fill_from(wave.active, start.active[shape, number])
+    _fill_from(wave.sgprs, start.sgprs[shape, number])
+    _fill_from(wave.sgprs, control.user_sgprs[: control.user_sgpr_count])
+    wave.pc, wave.state, wave.mode, wave.group_waves = start.entry, RUNNING, start.mode, start.wave_counts[shape]
+    wave.page_table, wave.load_base = control.page_table, control.load_base
+    wave.executed = wave.branches = wave.has_signalled = wave.is_released = 0
+    wave.probe_pc = wave.spinning_since = wave.previous_pc = -1
 
 
 @jit

@@ -30,10 +30,11 @@ _APERTURES = {
 class Linker:
     """One kernel's records, which last from run to run. The last stands for every address without code."""
 
-    def __init__(self, kernel: Kernel, load_base: int) -> None:
-        self._program, self._load_base, self._vgprs = kernel.program, load_base, allocated_vgprs(kernel)
+    def __init__(self, kernel: Kernel) -> None:
+        self._program, self._vgprs = kernel.program, allocated_vgprs(kernel)
         self._ops = np.zeros(len(self._program.instructions) + 1, OP)
         self._ops["mode"] = self._ops["mode_mask"] = _UNLINKED
+        self.addresses = np.array([each.address for each in self._program.instructions], np.int64)
         self._inexact: dict[int, list[str]] = {}
         self._lock = threading.Lock()
 
@@ -71,7 +72,7 @@ class Linker:
             "target": nowhere if target is None else self._program.index_at.get(target, nowhere),
             "hits": 0,
             "places": places,
-            "next_address": self._load_base + following,
+            "next_address": following,
             "constants": constants,
         }
         return tuple(fields[name] for name in OP.names or ())

@@ -1,6 +1,7 @@
 """The arrays that the dispatch loop runs on."""
 
 from enum import IntEnum, auto
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,9 @@ from numpy.typing import NDArray
 
 from emu.codegen.state import ACCESS, GROUP, WAVE, record
 from emu.engine.digest import WORKSPACE
-from emu.engine.launch import Launch
+from emu.engine.launch import MAX_USER_SGPRS, Launch
+from emu.engine.linker import Linker
+from emu.engine.start import Start, start_of
 from emu.paths import FREE, STEP, Paths
 from isa.kernel import allocated_vgprs
 
@@ -24,12 +27,21 @@ class Stop(IntEnum):
 
     DONE = 0
     PAUSED = auto()  # the rest concern one wave
+    INTERRUPT = auto()
     UNLINKED = auto()
     FAULT = auto()
     DEADLOCK = auto()
 
 
 CONTROL = record(
+    # What differs between two launches that one machine can serve
+    ("grid", np.int64, 3),
+    ("origin", np.int64, 3),
+    ("user_sgprs", np.uint32, MAX_USER_SGPRS),
+    ("user_sgpr_count", np.int64),
+    ("page_table", np.int64),
+    ("load_base", np.int64),
+    # How far the launch has got
     ("request", np.int64),
     ("executed", np.int64),
     ("pause_at", np.int64),
@@ -46,41 +58,27 @@ CONTROL = record(
 )
 
 
-class Start(NamedTuple):
-    """What a workgroup starts from."""
-
-    sgprs: NDArray[np.uint32]
-    group_id_sgprs: NDArray[np.int64]
-    thread_ids: NDArray[np.uint32]
-    active: NDArray[np.uint32]
-    grid: tuple[int, int, int]
-    sample: NDArray[np.int64]
-    entry: int
-    mode: int
-    vgprs: int  # that the descriptor declares, and which are cleared
-
-
 class Machine(NamedTuple):
     control: NDArray[Any]  # one CONTROL
     access: NDArray[Any]  # one ACCESS
     ops: NDArray[Any]
-    code_addresses: NDArray[np.int64]  # of the instructions, ascending
+    code_addresses: NDArray[np.int64]  # of the instructions in their code object, ascending
     groups: NDArray[Any]  # [slot]
     waves: NDArray[Any]  # [slot, wave]
     vgprs: NDArray[np.uint32]  # [slot, wave, register * lane]
     lds: NDArray[np.uint8]  # [slot, byte]
     scratch: NDArray[np.uint8]  # [slot, wave, lane * byte]
-    regions: NDArray[Any]
     paths: Paths
     start: Start
     workspace: NDArray[np.int64]
     generation: int
     tickets: NDArray[np.int64]
+    sample: NDArray[np.int64]
     sample_instructions: NDArray[np.int64]  # of each workgroup of the sample, once it has ended
 
 
 def _zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = prod(shape) * np.dtype(dtype).itemsize
     block = np.zeros(size + _ALIGNMENT, np.uint8)
     start = -block.ctypes.data % _ALIGNMENT
     return np.asarray(block[start : start + size].view(dtype).reshape(shape))
@@ -88,80 +86,70 @@ def _zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
 
 def _addresses(array: NDArray[Any], axes: int) -> NDArray[np.int64]:
     """Of each element along the first `axes` axes, as [slot, wave] or [slot, 1]."""
-    numbers = np.arange(np.prod(array.shape[:axes])).reshape(len(array), -1)
+    numbers = np.arange(prod(array.shape[:axes])).reshape(len(array), -1)
     return np.asarray(array.ctypes.data + numbers * (array.nbytes // numbers.size), np.int64)
 
 
 def bytes_per_group(launch: Launch) -> int:
     kernel = launch.dispatch.kernel
-    per_lane = 4 * allocated_vgprs(kernel) + launch.scratch_bytes
+    per_lane = 4 * allocated_vgprs(kernel) + launch.dispatch.scratch_bytes
     return launch.lds_bytes + launch.dispatch.waves_per_group * (WAVE.itemsize + per_lane * kernel.descriptor.wave_size)
 
 
-def build_machine(launch: Launch, ops: NDArray[Any], tickets: NDArray[np.int64], slots: int, ring: int) -> Machine:
+def build_machine(launch: Launch, linker: Linker, slots: int, ring: int) -> Machine:
+    """With room for `slots` workgroups, and for `ring` steps of each wave's path."""
     dispatch, kernel = launch.dispatch, launch.dispatch.kernel
     shape, lanes, vgpr_count = (slots, dispatch.waves_per_group), kernel.descriptor.wave_size, allocated_vgprs(kernel)
-    control, access, groups, waves = (
-        _zeros((1,), CONTROL),
-        _zeros((1,), ACCESS),
-        _zeros((slots,), GROUP),
-        _zeros(shape, WAVE),
+    steps, (written, taken) = np.zeros((*shape, ring), np.dtype((np.record, STEP))), np.zeros((2, *shape), np.int64)
+    machine = Machine(
+        control=_zeros((1,), CONTROL),
+        access=_zeros((1,), ACCESS),
+        ops=linker.ops(),
+        code_addresses=linker.addresses,
+        groups=_zeros((slots,), GROUP),
+        waves=_zeros(shape, WAVE),
+        vgprs=_zeros((*shape, vgpr_count * lanes), np.uint32),
+        lds=_zeros((slots, launch.lds_bytes), np.uint8),
+        scratch=_zeros((*shape, dispatch.scratch_bytes * lanes), np.uint8),
+        paths=Paths(steps, written, taken, np.full(slots, FREE), np.full(slots, dispatch.waves_per_group)),
+        start=start_of(dispatch),
+        workspace=np.zeros(WORKSPACE, np.int64),
+        generation=kernel.target.generation,
+        tickets=np.zeros(1, np.int64),
+        sample=launch.sample,
+        sample_instructions=np.zeros_like(launch.sample),
     )
-    vgprs, lds = _zeros((*shape, vgpr_count * lanes), np.uint32), _zeros((slots, launch.lds_bytes), np.uint8)
-    scratch, regions = _zeros((*shape, launch.scratch_bytes * lanes), np.uint8), launch.space.regions()
-    control["tickets"], control["batch"], control["open_slots"] = tickets.ctypes.data, 1, 1
     for name, value in {
         "state": ENDED,
-        "vgprs": _addresses(vgprs, 2),
+        "vgprs": _addresses(machine.vgprs, 2),
         "vgpr_count": vgpr_count,
-        "number": np.arange(waves.size).reshape(shape),
-        "group_waves": dispatch.waves_per_group,
-        "group": _addresses(groups, 1),
-        "access": access.ctypes.data,
-        "regions": regions.ctypes.data,
-        "last_region": len(regions) - 1,
-        "lds": _addresses(lds, 1),
+        "number": np.arange(machine.waves.size).reshape(shape),
+        "group": _addresses(machine.groups, 1),
+        "access": machine.access.ctypes.data,
+        "lds": _addresses(machine.lds, 1),
         "lds_bytes": launch.lds_bytes,
-        "scratch": _addresses(scratch, 2),
-        "scratch_bytes": launch.scratch_bytes,
+        "scratch": _addresses(machine.scratch, 2),
+        "scratch_bytes": dispatch.scratch_bytes,
     }.items():
-        waves[name] = value
-    written, taken = np.zeros((2, *shape), np.int64)
-    paths = Paths(
-        np.zeros((*shape, ring), np.dtype((np.record, STEP))),
-        written,
-        taken,
-        np.full(slots, FREE, np.int64),
-        np.full(slots, shape[1]),
-    )
-    declared = min(kernel.descriptor.vgprs, vgpr_count)
-    start = Start(
-        launch.sgprs,
-        launch.group_id_sgprs,
-        launch.thread_ids,
-        launch.active * np.uint32(0xFFFFFFFF),
-        dispatch.grid,
-        launch.sample,
-        kernel.program.entry,
-        launch.mode,
-        declared,
-    )
-    addresses = np.array([dispatch.load_base + each.address for each in kernel.program.instructions], np.int64)
-    return Machine(
-        control,
-        access,
-        ops,
-        addresses,
-        groups,
-        waves,
-        vgprs,
-        lds,
-        scratch,
-        regions,
-        paths,
-        start,
-        np.zeros(WORKSPACE, np.int64),
-        kernel.target.generation,
-        tickets,
-        np.zeros_like(launch.sample),
-    )
+        machine.waves[name] = value
+    _aim(machine, launch)
+    return machine
+
+
+def reset_machine(machine: Machine, launch: Launch) -> None:
+    """Make one whose waves have all ended serve another launch, of the same kernel, block and sizes."""
+    for array in (machine.control, machine.access):
+        array.view(np.uint8).fill(0)
+    for array in (machine.tickets, machine.scratch, machine.ops["hits"]):
+        array.fill(0)
+    machine.paths.group.fill(FREE)
+    _aim(machine, launch)
+
+
+def _aim(machine: Machine, launch: Launch) -> None:
+    control, dispatch = machine.control, launch.dispatch
+    control["grid"], control["origin"] = dispatch.grid, dispatch.origin
+    control["user_sgpr_count"] = count = len(dispatch.user_sgprs)
+    control["user_sgprs"][0, :count] = dispatch.user_sgprs
+    control["page_table"], control["load_base"] = launch.space.table.address, np.uint64(dispatch.load_base)
+    control["tickets"], control["batch"], control["open_slots"] = machine.tickets.ctypes.data, 1, 1

@@ -22,7 +22,7 @@ def run_wave(machine: Machine, slot: int, number: int, budget: int) -> int:
     """Execute up to `budget` instructions, or until the wave ends, reaches a barrier or needs Python."""
     control, wave, ops = machine.control[0], machine.waves[slot, number], machine.ops
     wave_address, first_op = machine.waves.ctypes.data + wave.number * _WAVE_BYTES, ops.ctypes.data
-    steps, lanes = machine.paths.steps[slot, number], machine.start.thread_ids.shape[1]
+    steps, lanes = machine.paths.steps[slot, number], machine.start.lanes
     pc, began, stop, flags = wave.pc, wave.executed, Stop.DONE.value, 0
     while wave.executed < began + budget:
         op = ops[pc]
@@ -46,7 +46,10 @@ def run_wave(machine: Machine, slot: int, number: int, budget: int) -> int:
             pc = op.target
             _watch_for_spinning(wave, pc, machine.vgprs[slot, number], machine.access[0].changes)
         elif status == Status.JUMP:
-            pc = _index_of(machine.code_addresses, wave.jump_address)
+            pc = _index_of(machine.code_addresses, wave.jump_address - wave.load_base)
+        elif status == Status.INTERRUPT:
+            stop = Stop.INTERRUPT.value
+            break
         elif status >= Status.END:
             _synchronise(machine.groups[slot], machine.waves[slot], wave, status)
             machine.access[0].changes += 1
@@ -103,7 +106,7 @@ def _synchronise(group: Any, waves: NDArray[Any], wave: Any, status: int) -> Non
         wave.state = ENDED
         group.live -= 1
         group.signalled -= wave.has_signalled
-    elif len(waves) == 1:
+    elif wave.group_waves == 1:
         return
     if status == Status.BARRIER or status == Status.BARRIER_SIGNAL:
         wave.has_signalled += 1

@@ -55,7 +55,7 @@ for suffixes, condition in {
 
 @instruction("s_getpc_b64")
 def link(op: Op) -> None:
-    op.write("dst", op.record.get("next_address"))
+    op.write("dst", op.wave.get("load_base") + op.record.get("next_address"))
 
 
 @instruction("s_setpc_b64")

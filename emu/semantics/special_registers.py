@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from emu.codegen.form import Form, Unsupported
 from emu.codegen.operands import Op
-from emu.codegen.state import LDS_APERTURE, SCRATCH_APERTURE
+from emu.codegen.state import LDS_APERTURE, SCRATCH_APERTURE, Status
 from emu.codegen.values import U32, U64, Value, constant
 from emu.semantics.registry import instruction
 from isa.instruction import VCC_LO
@@ -89,7 +89,10 @@ instruction("s_denorm_mode")(lambda op: _set_mode(op, op.read("simm16"), 4, 0xF0
 
 @instruction("s_sendmsg")
 def send_message(op: Op) -> None:
-    if (op.modifier("sendmsg") & 255) not in (_INTERRUPT, _DEALLOCATE_VGPRS):
+    message = op.modifier("sendmsg") & 255
+    if message == _INTERRUPT:
+        op.status = Status.INTERRUPT
+    elif message != _DEALLOCATE_VGPRS:
         raise Unsupported("that message belongs in a graphics shader")
 
 

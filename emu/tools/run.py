@@ -1,8 +1,9 @@
 """Running a kernel: its results, and if wanted its time and its trace."""
 
+import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,17 +11,30 @@ from numpy.typing import NDArray
 from _rdnasim.jit.stopwatch import working_clock
 from emu.device.arguments import Value
 from emu.device.kernels import KernelSource, kernel_of
+from emu.device.options import LaunchOptions, Shape
+from emu.device.state import DeviceState
 from emu.engine.dispatch import Dispatch
 from emu.engine.executor import Executor, Progress, run_untimed, untimed_executors
-from emu.engine.launch import Launch, Shape
-from emu.timing.chips.gpus import gpu_for
+from emu.engine.launch import Launch
 from isa import InputError, Kernel
 
 if TYPE_CHECKING:
     from emu.timing.run import Timing
+    from emu.timing.simulation import Setup
     from sqtt import Capture, Kind
 
 MAX_THREADS = 256
+
+
+class RunOptions(NamedTuple):
+    """As `run` takes them."""
+
+    timing: bool = True
+    trace: bool = True
+    cold: bool = False
+    traced_simd: tuple[int, int, int] = (0, 0, 0)
+    exclude: Collection["Kind"] = ()
+    threads: int = 1
 
 
 @dataclass(frozen=True)
@@ -110,26 +124,55 @@ def run(
     `traced_simd` is (shader array, WGP, SIMD), and `exclude` the kinds of token to leave out of the trace. `cold`
     starts with empty caches. `threads` applies without timing. `progress` gets workgroups done and instructions.
     """
-    if not 1 <= threads <= MAX_THREADS:
-        raise InputError(f"the number of threads must be from 1 to {MAX_THREADS}, and is {threads}")
-    launch = Launch(kernel_of(kernel, gpu), arguments, grid, block, lds_bytes)
-    timed = None
-    if timing:
-        from emu.timing.run import time_dispatch
-        from emu.timing.simulation import Setup
-        from sqtt.layout import Place
+    kernel = kernel_of(kernel, gpu)
+    device = DeviceState.for_kernel(kernel, gpu)
+    with device.launching(kernel, arguments, LaunchOptions(grid, block, lds_bytes, max_instructions)) as launch:
+        return run_launch(device, launch, RunOptions(timing, trace, cold, traced_simd, exclude, threads), progress)
 
-        card, place = gpu_for(launch.dispatch.kernel.target, gpu), Place(*traced_simd)
-        setup = Setup(
-            gpu=card, cold=cold, traced={0: place} if trace else {}, first_place=place, exclude=frozenset(exclude)
+
+def run_launch(device: DeviceState, launch: Launch, options: RunOptions, progress: Progress | None = None) -> Run:
+    if not 1 <= options.threads <= MAX_THREADS:
+        raise InputError(f"the number of threads must be from 1 to {MAX_THREADS}, and is {options.threads}")
+    timed = None
+    try:
+        if options.timing:
+            from emu.timing.run import time_dispatch
+
+            setup, executors, began = _setup(device, options), [Executor(launch)], working_clock()
+            timed = time_dispatch(launch.dispatch, executors[0], setup, progress)
+            device.cycle += timed.cycles
+        else:
+            began = working_clock()
+            executors = untimed_executors(launch, options.threads)
+            run_untimed(executors, progress)
+        seconds = working_clock() - began
+    finally:
+        launch.host.finish()
+    _warn_of_missing_lds(launch, max([executor.lds_reach for executor in executors]))
+    hits = sum((executor.hits for executor in executors[1:]), executors[0].hits.copy())
+    instructions = sum([executor.executed for executor in executors])
+    for executor in executors:
+        executor.close()
+    return Run(instructions, seconds, executors[0].linker.inexact(hits), hits, launch.dispatch, timed)
+
+
+def _setup(device: DeviceState, options: RunOptions) -> "Setup":
+    from emu.timing.simulation import Setup
+    from sqtt.layout import Place
+
+    place = Place(*options.traced_simd)
+    traced = {0: place} if options.trace else {}
+    return Setup(
+        gpu=device.gpu, cold=options.cold, traced=traced, first_place=place, exclude=frozenset(options.exclude)
+    )
+
+
+def _warn_of_missing_lds(launch: Launch, reach: int) -> None:
+    if reach:
+        kernel = launch.dispatch.kernel
+        warnings.warn(
+            f"{kernel.name} touches LDS up to byte {reach:,}, and has {launch.dispatch.lds_bytes:,} bytes: as on a "
+            "card, it read zeros there, and its writes were dropped. If it needs dynamic LDS, give it "
+            f"--lds {reach - kernel.descriptor.lds_bytes} or more (lds_bytes, in Python)",
+            stacklevel=1,
         )
-        executors, began = [Executor(launch, max_instructions)], working_clock()
-        timed = time_dispatch(launch.dispatch, executors[0], setup, progress)
-    else:
-        began = working_clock()
-        executors = untimed_executors(launch, max_instructions, threads)
-        run_untimed(executors, progress)
-    seconds = working_clock() - began
-    launch.finish()
-    hits = np.sum([executor.hits for executor in executors], axis=0)
-    return Run(int(hits.sum()), seconds, executors[0].linker.inexact(hits), hits, launch.dispatch, timed)

@@ -1,6 +1,7 @@
 """One SIMD, a cycle at a time."""
 
 from collections.abc import Collection, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,9 +11,10 @@ import numpy as np
 from _rdnasim.jit.records import Array, Element
 from _rdnasim.tables import html_table, text_table
 from emu.device.arguments import Value
+from emu.device.options import LaunchOptions, Shape
+from emu.device.state import DeviceState
 from emu.engine.dispatch import Dispatch
 from emu.engine.executor import Executor
-from emu.engine.launch import Launch, Shape
 from emu.timing.accounting.stalls import Cause
 from emu.timing.chips.gpus import gpu_for
 from emu.timing.constants import HISTORY, NEVER, NOBODY, SLOTS
@@ -55,7 +57,9 @@ class SQTTState:
         if isinstance(program, str):
             program = assemble(program if ".amdhsa_kernel" in program else f"{program}\ns_endpgm", arch=arch).kernel()
         self.kernel = program
-        self._launch = Launch(program, arguments, grid, block)
+        self._loans = ExitStack()
+        launching = DeviceState.for_kernel(program).launching(program, arguments, LaunchOptions(grid, block))
+        self._launch = self._loans.enter_context(launching)
         dispatch = self._launch.dispatch
         gpu = replace(gpu_for(program.target), engines=1, wgps_per_engine=1)
         setup = Setup(gpu=gpu, cold=cold, traced={0: Place()}, exclude=exclude, script=_on_one_simd(dispatch))
@@ -80,7 +84,8 @@ class SQTTState:
             self._simulation.run(until=self._cycle + 1)
             if self.done:
                 self._cycle = self._simulation.cycles
-                self._launch.finish()
+                self._launch.host.finish()
+                self._loans.close()
         return self
 
     def run(self) -> "SQTTState":

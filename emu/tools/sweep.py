@@ -7,7 +7,7 @@ from functools import partial
 
 from emu.device.arguments import Value
 from emu.device.kernels import KernelSource, load_for
-from emu.engine.launch import Shape
+from emu.device.options import Shape
 from emu.errors import GuestFault
 from emu.tools.estimate import DEFAULT_BUDGET, Estimate, estimate
 from isa import CodeObject, InputError, Kernel, load

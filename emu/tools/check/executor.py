@@ -1,14 +1,13 @@
 """An executor that runs the checks' loop in place of the engine's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from emu.codegen.state import SCC_SLOT
-from emu.device.arguments import Value
 from emu.engine.executor import Executor, resident_groups
-from emu.engine.launch import Launch, Shape
+from emu.engine.launch import Launch
 from emu.engine.machine import RUNNING, Stop, build_machine
 from emu.paths import STEP
 from emu.tools.check import lockstep
@@ -17,8 +16,6 @@ from emu.tools.check.plans import Plans
 from emu.tools.check.registers import BLOCK_DWORDS
 from emu.tools.check.shadow import CURSOR, EVENT, LOG_LENGTH, TOUCH, WATCH, Shadow
 from emu.tools.check.undefined import make_junk
-from emu.tools.copies import copy_arguments
-from isa import Kernel
 from isa.instruction import EXEC_HI, EXEC_LO, NULL, TTMP0
 
 _STRETCHES = 1 << 16  # logged between returns to Python
@@ -26,19 +23,12 @@ _TRACKED_LDS_BYTES = 6 << 20  # all that the largest card has; each byte takes a
 
 
 class CheckingExecutor(Executor):
-    """Runs a launch and its twin on copies of the arguments. Between calls of `proceed`, read `shadow`'s logs."""
+    """Runs a launch and its twin on forks of its memory. Between calls of `proceed`, read `shadow`'s logs."""
 
-    def __init__(
-        self,
-        kernel: Kernel,
-        values: Sequence[Value],
-        shapes: tuple[Shape, Shape | None, int],
-        sample: int | None,
-        limit: int | None,
-    ) -> None:
-        launch, self._twin_launch = (Launch(kernel, copy_arguments(values), *shapes) for _ in range(2))
-        super().__init__(launch, limit)
-        self.plans, self.last_stop, groups = Plans(kernel), Stop.PAUSED, launch.dispatch.groups
+    def __init__(self, original: Launch, sample: int | None) -> None:
+        launch, self._twin_launch = original.fork(), original.fork()
+        super().__init__(launch)
+        self.plans, self.last_stop, groups = Plans(launch.dispatch.kernel), Stop.PAUSED, launch.dispatch.groups
         self.groups = min(sample or groups, groups)
         evenly = [number * (groups - 1) // max(self.groups - 1, 1) for number in range(self.groups * bool(sample))]
         self._sample = np.array([*evenly, groups] if sample else [], np.int64)
@@ -46,7 +36,8 @@ class CheckingExecutor(Executor):
         self.open(max(min(resident_groups(launch), self.groups, room), 1), with_paths=False)
 
     def _bind(self) -> Callable[[], int]:
-        twin = build_machine(self._twin_launch, self.machine.ops, self._tickets, len(self.machine.groups), 0)
+        twin = build_machine(self._twin_launch, self.linker, len(self.machine.groups), 0)
+        twin = twin._replace(ops=self.machine.ops)
         twin.waves["group"] = self.machine.waves["group"]  # the barrier's state
         self.shadow = self._build_shadow()
         advance = lockstep.advance.bind(self.machine, twin, self.shadow)
@@ -67,6 +58,10 @@ class CheckingExecutor(Executor):
         """This loop pauses between waves, so none is the latest."""
         return bool(np.any(self.machine.waves["state"] == RUNNING)) and self._all_spin()
 
+    def _interrupt(self) -> None:
+        self._twin_launch.host.interrupt()
+        super()._interrupt()
+
     def _link(self) -> None:
         super()._link()
         self.plans.prepare(self.pc)
@@ -81,10 +76,12 @@ class CheckingExecutor(Executor):
             plans=self.plans.table,
             watches=np.zeros((slots, waves), WATCH),
             sample=self._sample,
+            tables=launch.space.table.tables,
+            twin_tables=self._twin_launch.space.table.tables,
             junk=make_junk(),
-            given_sgprs=_given_sgprs(launch),
+            given_sgprs=_given_sgprs(self.machine.start.given_sgprs),
             lds_origins=np.zeros((slots, launch.lds_bytes // 4), np.int64),
-            scratch_origins=np.zeros((slots, waves, -(-launch.scratch_bytes // 4)), np.int64),
+            scratch_origins=np.zeros((slots, waves, -(-launch.dispatch.scratch_bytes // 4)), np.int64),
             stored=np.zeros((2, 4 * BLOCK_DWORDS), np.uint8),
             lds_bytes=launch.dispatch.lds_bytes,
             touches=np.zeros((slots, cells, 3), TOUCH),
@@ -94,10 +91,8 @@ class CheckingExecutor(Executor):
         )
 
 
-def _given_sgprs(launch: Launch) -> NDArray[np.bool_]:
+def _given_sgprs(count: int) -> NDArray[np.bool_]:
     """Those that the dispatch sets: the user's, the workgroup's ids and information, EXEC and the TTMPs."""
-    rsrc2, ids = launch.dispatch.kernel.descriptor.rsrc2, np.count_nonzero(launch.group_id_sgprs < TTMP0)
-    count = (rsrc2 >> 1 & 31) + ids + (rsrc2 >> 10 & 1)
     given = np.zeros(SCC_SLOT + 1, np.bool_)
     given[:count] = given[TTMP0 : NULL + 1] = given[[EXEC_LO, EXEC_HI]] = True
     return given

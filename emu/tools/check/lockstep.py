@@ -97,7 +97,7 @@ def _run(machine: Machine, twin: Machine, shadow: Shadow, slot: int, number: int
         if watch.passed < watch.waits:
             lds.pass_barrier(shadow.watches[slot], watch)
         stop = _step(machine, twin, shadow, slot, number)
-        if shadow.plans[pc].ends_stretch or wave.pc != pc + 1 or wave.state != RUNNING:
+        if shadow.plans[pc].ends_stretch or wave.pc != pc + 1 or wave.state != RUNNING or stop != Stop.DONE:
             _log_stretch(shadow, wave.number, watch.stretch_start << STRETCH_SHIFT | pc + 1)
             watch.stretch_start = wave.pc
             if stop != Stop.DONE or wave.executed >= until or not _logs_have_room(shadow):

@@ -9,8 +9,10 @@ import numpy as np
 from emu.codegen.state import Status
 from emu.device.arguments import Value
 from emu.device.kernels import KernelSource, kernel_of
+from emu.device.options import LaunchOptions, Shape
+from emu.device.state import DeviceState
 from emu.engine.executor import Progress
-from emu.engine.launch import Shape
+from emu.engine.launch import Launch
 from emu.engine.machine import Stop
 from emu.errors import GuestFault
 from emu.tools.check.automaton import Automaton
@@ -44,13 +46,21 @@ def check(
     The launch is given as to `run`, but the arrays are left as they are. `sample` checks only that many workgroups,
     spread evenly from the first to the last.
     """
+    kernel = kernel_of(kernel)
+    with DeviceState.for_kernel(kernel).launching(
+        kernel, arguments, LaunchOptions(grid, block, lds_bytes, max_instructions)
+    ) as launch:
+        return check_launch(launch, sample, progress)
+
+
+def check_launch(launch: Launch, sample: int | None = None, progress: Progress | None = None) -> Check:
+    """Leaves the launch's memory as it is."""
     if sample is not None and not 1 <= sample <= MAX_SAMPLE:
         raise InputError(f"a sample has from 1 to {MAX_SAMPLE:,} workgroups, and this has {sample}")
-    kernel = kernel_of(kernel)
-    if not kernel.program.instructions:
-        raise InputError(f"kernel {kernel.name} has no instructions")
-    kernel = _with_all_it_names(kernel)
-    executor = CheckingExecutor(kernel, arguments, (grid, block, lds_bytes), sample, max_instructions)
+    if not launch.dispatch.kernel.program.instructions:
+        raise InputError(f"kernel {launch.dispatch.kernel.name} has no instructions")
+    kernel = _with_all_it_names(launch.dispatch.kernel)
+    executor = CheckingExecutor(replace(launch, dispatch=replace(launch.dispatch, kernel=kernel)), sample)
     findings, hints = Findings(), Findings()
     waits, hazards = Waits(kernel, findings), Hazards(kernel, findings, hints)
     automata: list[Automaton[Any]] = [Automaton(waits.start, waits.step), Automaton(hazards.start, hazards.step)]

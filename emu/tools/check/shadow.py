@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from _rdnasim.jit import jit
 from emu.codegen.state import record
 from emu.engine.machine import Machine
+from emu.engine.page_table import Tables
 from isa.instruction import VGPR0
 
 REGISTERS = VGPR0 + 256
@@ -71,6 +72,8 @@ class Shadow(NamedTuple):
     plans: NDArray[Any]
     watches: NDArray[Any]  # [slot, wave]
     sample: NDArray[np.int64]  # the workgroups to run and then the size of the grid; empty to run all
+    tables: Tables  # of the launch's memory, and of its twin's
+    twin_tables: Tables
     # For `undefined`
     junk: NDArray[np.uint32]
     given_sgprs: NDArray[np.bool_]

@@ -12,8 +12,9 @@ import numpy as np
 
 from _rdnasim.jit import copy_bytes, jit
 from emu.codegen.access import SCRATCH_BASE
-from emu.codegen.state import MAX_LANES, REGION_SHIFT, SCC_SLOT
+from emu.codegen.state import MAX_LANES, SCC_SLOT
 from emu.engine.machine import Machine
+from emu.engine.page_table import region_at
 from emu.tools.check.plans import Access
 from emu.tools.check.registers import WHOLE
 from emu.tools.check.shadow import REGISTERS, Event, Shadow, log_event
@@ -43,7 +44,7 @@ def make_junk() -> Any:
 @jit
 def start_twin(machine: Machine, twin: Machine, shadow: Shadow, slot: int) -> None:
     """Each wave gets other junk, since one value can happen to decide a comparison as zero does."""
-    lanes, junk = machine.start.thread_ids.shape[1], shadow.junk
+    lanes, junk = machine.start.lanes, shadow.junk
     _fill(twin.waves[slot, 0].lds, twin.lds.shape[1], junk[SCC_SLOT:])
     for dword in range(shadow.lds_origins.shape[1]):
         shadow.lds_origins[slot, dword] = DEFINED
@@ -55,7 +56,8 @@ def start_twin(machine: Machine, twin: Machine, shadow: Shadow, slot: int) -> No
             watch.origins[register] = DEFINED if is_given else _UNWRITTEN
             if register < SCC_SLOT:
                 other.sgprs[register] = wave.sgprs[register] if is_given else own_junk[register]
-        other.sgprs[SCC_SLOT] = 1
+        other.sgprs[SCC_SLOT], other.group_waves, other.load_base = 1, wave.group_waves, wave.load_base
+        other.page_table = twin.control[0].page_table
         _fill(other.vgprs, 4 * twin.vgprs.shape[2], own_junk[SCC_SLOT:])
         copy_bytes(other.vgprs, wave.vgprs, 4 * lanes)  # v0
         _fill(other.scratch, twin.scratch.shape[2], own_junk[SCC_SLOT:])
@@ -83,7 +85,7 @@ def _first_difference(machine: Machine, twin: Machine, register: int, bits: int)
     wave = machine.waves[slot, number]
     if register < VGPR0:
         return _SAME if wave.sgprs[register] == twin.waves[slot, number].sgprs[register] else 0
-    lanes, ours, theirs = machine.start.thread_ids.shape[1], machine.vgprs[slot, number], twin.vgprs[slot, number]
+    lanes, ours, theirs = machine.start.lanes, machine.vgprs[slot, number], twin.vgprs[slot, number]
     first, found = (register - VGPR0) * lanes, _SAME
     for lane in range(lanes):
         if ours[first + lane] != theirs[first + lane]:
@@ -122,7 +124,7 @@ def report(machine: Machine, shadow: Shadow, kind: int, origin: int) -> None:
 def check_controls(machine: Machine, twin: Machine, shadow: Shadow, origin: int) -> None:
     slot, number = machine.control[0].slot, machine.control[0].wave
     wave, other = machine.waves[slot, number], twin.waves[slot, number]
-    is_wave64 = machine.start.thread_ids.shape[1] == MAX_LANES
+    is_wave64 = machine.start.lanes == MAX_LANES
     if wave.sgprs[EXEC_LO] != other.sgprs[EXEC_LO] or (is_wave64 and wave.sgprs[EXEC_HI] != other.sgprs[EXEC_HI]):
         report(machine, shadow, Event.UNDEFINED_EXEC.value, origin)
         _steer(wave, other)
@@ -147,7 +149,7 @@ def addresses_differ(ours: Any, theirs: Any) -> bool:
 def _scratch_offset(machine: Machine, lane: int) -> int:
     """Undoes the interleaving of the lanes' stacks."""
     access, wave = machine.access[0], machine.waves[machine.control[0].slot, machine.control[0].wave]
-    own = (access.addresses[lane] - SCRATCH_BASE - lane * access.bytes) // machine.start.thread_ids.shape[1]
+    own = (access.addresses[lane] - SCRATCH_BASE - lane * access.bytes) // machine.start.lanes
     return int(own - wave.number * wave.scratch_bytes)
 
 
@@ -165,7 +167,7 @@ def follow_store(machine: Machine, twin: Machine, shadow: Shadow, origin: int) -
         elif access.lanes >> lane & 1:
             if access.addresses[lane] >= SCRATCH_BASE:
                 _mark(scratch, _scratch_offset(machine, lane) >> 2, access.bytes, origin)
-            elif _stored_differently(machine, twin, shadow, access.addresses[lane]):
+            elif _stored_differently(machine, shadow, access.addresses[lane]):
                 report(machine, shadow, Event.UNDEFINED_STORE.value, origin)
 
 
@@ -176,13 +178,17 @@ def _mark(origins: Any, first: int, size: int, origin: int) -> None:
 
 
 @jit
-def _stored_differently(machine: Machine, twin: Machine, shadow: Shadow, address: int) -> bool:
-    region, offset = min(address >> REGION_SHIFT, len(machine.regions) - 1), address & (1 << REGION_SHIFT) - 1
-    size = min(machine.access[0].bytes, machine.regions[region].writable - offset)  # a buffer may cut it short
-    if region < 0 or size <= 0:
+def _stored_differently(machine: Machine, shadow: Shadow, address: int) -> bool:
+    ours, theirs = (
+        shadow.tables.regions[region_at(shadow.tables, address)],
+        shadow.twin_tables.regions[region_at(shadow.twin_tables, address)],
+    )
+    offset = address - ours.start
+    size = min(machine.access[0].bytes, min(ours.writable, theirs.writable) - offset)  # a buffer may cut it short
+    if offset < 0 or size <= 0:
         return False
-    copy_bytes(shadow.stored[0].ctypes.data, machine.regions[region].host + offset, size)
-    copy_bytes(shadow.stored[1].ctypes.data, twin.regions[region].host + offset, size)
+    copy_bytes(shadow.stored[0].ctypes.data, ours.host + offset, size)
+    copy_bytes(shadow.stored[1].ctypes.data, theirs.host + offset, size)
     while size and shadow.stored[0, size - 1] == shadow.stored[1, size - 1]:
         size -= 1
     return bool(size)
@@ -227,7 +233,7 @@ def follow_results(machine: Machine, twin: Machine, shadow: Shadow, watch: Any, 
             elif origin != DEFINED and (lane >= 0 or watch.origins[register] == DEFINED):
                 watch.origins[register] = origin
     if plan.is_indexed:  # it may have written any register
-        for register in range(VGPR0 + machine.vgprs.shape[2] // machine.start.thread_ids.shape[1]):
+        for register in range(VGPR0 + machine.vgprs.shape[2] // machine.start.lanes):
             is_register = register <= SCC_SLOT or register >= VGPR0
             was_defined = is_register and watch.origins[register] == DEFINED
             if was_defined and _first_difference(machine, twin, register, WHOLE) != _SAME:

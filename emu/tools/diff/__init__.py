@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 from _rdnasim.errors import located
 from emu.device.arguments import Value
 from emu.device.kernels import KernelSource, kernel_of
+from emu.device.options import LaunchOptions, Shape
+from emu.device.state import DeviceState
 from emu.engine.executor import Progress
-from emu.engine.launch import Launch, Shape
 from emu.errors import GuestFault
 from emu.tools.copies import copy_arguments
 from emu.tools.diff.buffers import compare_buffers
@@ -63,8 +64,11 @@ def diff(
     }
     dispatches = {}
     for name, (kernel, values, shapes) in sides.items():  # so that a mistake in B does not wait for A's run
-        with located(f"version {name}"):
-            dispatches[name] = Launch(kernel, values, *shapes).dispatch
+        with (
+            located(f"version {name}"),
+            DeviceState.for_kernel(kernel).launching(kernel, values, LaunchOptions(*shapes)) as launch,
+        ):
+            dispatches[name] = launch.dispatch
     versions = []
     for name, (kernel, values, (own_grid, own_block, own_lds)) in sides.items():
         try:

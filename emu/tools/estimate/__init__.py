@@ -7,10 +7,12 @@ from numpy.typing import NDArray
 
 from emu.device.arguments import Value
 from emu.device.kernels import KernelSource, kernel_of
+from emu.device.options import LaunchOptions, Shape
+from emu.device.state import DeviceState
 from emu.engine.dispatch import Dispatch
 from emu.engine.executor import Progress
-from emu.engine.launch import Launch, Shape
-from emu.timing.chips.gpus import Gpu, gpu_for
+from emu.engine.launch import Launch
+from emu.timing.chips.gpus import Gpu
 from emu.timing.constants import SIMDS_PER_WGP
 from emu.timing.core.dispatcher import occupancy_of, require_room, resident_groups
 from emu.timing.simulation import Setup, Simulation
@@ -23,7 +25,7 @@ from emu.tools.estimate.survey import fits, survey
 from emu.tools.estimate.trial import Trial
 from isa import InputError
 
-__all__ = ["DEFAULT_BUDGET", "Estimate", "estimate"]
+__all__ = ["DEFAULT_BUDGET", "Estimate", "estimate", "estimate_launch"]
 
 DEFAULT_BUDGET = 16_000_000
 _LEAST_BUDGET = 10_000
@@ -48,11 +50,23 @@ def estimate(
     It takes what `run` takes, but works on copies: the arrays are left as they are. About `budget` wave-instructions
     are timed, so a launch with no more than that is timed in full.
     """
+    kernel = kernel_of(kernel, gpu)
+    device = DeviceState.for_kernel(kernel, gpu)
+    with device.launching(kernel, arguments, LaunchOptions(grid, block, lds_bytes, max_instructions)) as launch:
+        return estimate_launch(device, launch, cold, budget, progress)
+
+
+def estimate_launch(
+    device: DeviceState,
+    launch: Launch,
+    cold: bool = False,
+    budget: int = DEFAULT_BUDGET,
+    progress: Progress | None = None,
+) -> Estimate:
+    """Leaves the device as it is."""
     if budget < _LEAST_BUDGET:
         raise InputError(f"the budget must be at least {_LEAST_BUDGET:,} instructions, and is {budget:,}")
-    problem = Problem(kernel_of(kernel, gpu), arguments, grid, block, lds_bytes, cold, max_instructions)
-    dispatch = Launch(problem.kernel, arguments, grid, block, lds_bytes).dispatch
-    card = gpu_for(problem.kernel.target, gpu)
+    problem, dispatch, card = Problem(launch, cold), launch.dispatch, device.gpu
     require_room(dispatch)
     if fits(problem, dispatch, budget):
         return _in_full(problem, card, progress)

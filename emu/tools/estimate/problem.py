@@ -1,33 +1,22 @@
 """The launch to be estimated, which is tried several times over."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from emu.device.arguments import Value
 from emu.engine.executor import Executor
-from emu.engine.launch import Launch, Shape
-from emu.tools.copies import copy_arguments
-from isa import Kernel
+from emu.engine.launch import Launch
 
 WAVE_COST = 16  # starting and ending a wave takes the host as long as this many instructions
 
 
 @dataclass(frozen=True)
 class Problem:
-    kernel: Kernel
-    arguments: Sequence[Value]
-    grid: Shape
-    block: Shape | None
-    lds_bytes: int
+    launch: Launch
     cold: bool
-    max_instructions: int | None
 
     def executor(self, sample: NDArray[np.int64] | None = None) -> Executor:
-        """For these workgroups or for all, on fresh copies of the arrays."""
-        launch = Launch(self.kernel, copy_arguments(self.arguments), self.grid, self.block, self.lds_bytes)
-        if sample is not None:
-            launch.sample = sample
-        return Executor(launch, self.max_instructions)
+        """For these workgroups or for all, on a fresh fork of the memory."""
+        fork = self.launch.fork()
+        return Executor(fork if sample is None else replace(fork, sample=sample))

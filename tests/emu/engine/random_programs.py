@@ -10,8 +10,9 @@ import numpy as np
 
 import emu
 import isa
+from emu.device.options import LaunchOptions
+from emu.device.state import DeviceState
 from emu.engine.executor import run_untimed, untimed_executors
-from emu.engine.launch import Launch
 from isa.decoder import decode_one, opcodes
 from isa.encodings import VOPD_Y_OPCODE, VOPD_Y_OPERANDS, encodings, modifier_fields
 from isa.instruction import UNKNOWN, Space
@@ -118,13 +119,15 @@ def execute(seed, arch, wave_size, forms, instructions):
         body = b"".join(with_other_registers(generator, each) for each in generator.choices(pool, k=STREAM))
         kernel = isa.load(start + body + end, arch=arch, wave_size=wave_size).kernel()
         fill(guarded_buffer(), generator)
-        outcomes += run_past_faults(kernel, len(prologue), generator.choice([1, 32, 64, 100]))
+        options = LaunchOptions(block=generator.choice([1, 32, 64, 100]), max_instructions=2000)
+        with DeviceState.for_kernel(kernel).launching(kernel, [guarded_buffer()], options) as launch:
+            outcomes += run_past_faults(launch, len(prologue))
     return outcomes
 
 
-def run_past_faults(kernel, first_random, block):
+def run_past_faults(launch, first_random):
     """After each fault the wave is put further on, or few instructions would get their turn."""
-    (executor,) = untimed_executors(Launch(kernel, [guarded_buffer()], block=block), limit=2000, threads=1)
+    (executor,), kernel = untimed_executors(launch, threads=1), launch.dispatch.kernel
     waves, last, faults = executor.machine.waves[0], len(kernel.program.instructions) - 1, 0
     resumed = np.zeros(len(waves), int)
     while executor.executed <= executor.limit and resumed.max() <= last:

@@ -5,14 +5,17 @@ import pytest
 
 import isa
 from emu import paths
+from emu.device.options import LaunchOptions
+from emu.device.state import DeviceState
 from emu.engine.executor import Executor
-from emu.engine.launch import Launch
 
 
 def steps_of(code, **options):
-    executor = Executor(Launch(isa.assemble(f"{code}\ns_endpgm", **options).kernel(), [np.zeros(1 << 16, np.uint8)]))
-    recorded = executor.open(1)
-    executor.start_groups()
+    kernel = isa.assemble(f"{code}\ns_endpgm", **options).kernel()
+    with DeviceState.for_kernel(kernel).launching(kernel, [np.zeros(1 << 16, np.uint8)], LaunchOptions()) as launch:
+        executor = Executor(launch)
+        recorded = executor.open(1)
+        executor.start_groups()
     return recorded.steps[0, 0, : recorded.written[0, 0]]
 
 
