@@ -73,12 +73,16 @@ def with_compiled_ids(descriptor: Descriptor, code: bytes, target: Target) -> De
 
 def wrap_machine_code(code: bytes, target: Target, options: Options) -> bytes:
     """A code object whose one kernel is `code`."""
+    return wrap_kernel(code, target, UNNAMED, bare_descriptor(code, target, options))
+
+
+def wrap_kernel(code: bytes, target: Target, name: str, descriptor: Descriptor) -> bytes:
     text = Section(".text", elf.PROGBITS, elf.ALLOC | elf.EXECUTE, FIRST_ADDRESS, len(code), code, alignment=256)
     address = elf.align(text.address + text.size, Descriptor.SIZE)
-    descriptor = replace(bare_descriptor(code, target, options), entry_offset=text.address - address).to_bytes()
-    rodata = Section(".rodata", elf.PROGBITS, elf.ALLOC, address, len(descriptor), descriptor, alignment=64)
+    data = replace(descriptor, entry_offset=text.address - address).to_bytes()
+    rodata = Section(".rodata", elf.PROGBITS, elf.ALLOC, address, len(data), data, alignment=64)
     symbols = [
-        Symbol(UNNAMED, elf.FUNCTION, True, 1, text.address, text.size),
-        Symbol(f"{UNNAMED}.kd", elf.OBJECT, True, 2, address, Descriptor.SIZE),
+        Symbol(name, elf.FUNCTION, True, 1, text.address, text.size),
+        Symbol(f"{name}.kd", elf.OBJECT, True, 2, address, Descriptor.SIZE),
     ]
     return code_object_file(target, [text, rodata], symbols)
