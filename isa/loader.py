@@ -21,8 +21,7 @@ MAX_SOURCE_BYTES = 64 << 20
 
 _RAW_SUFFIXES = (".bin", ".raw")
 _BINARY_SUFFIXES = (".hsaco", ".co", ".o", ".elf", ".so", ".hipfb")
-_LANGUAGES = {".cl": "cl", ".c": "cl", ".ll": "ir"}
-_HOST_LANGUAGES = (".hip", ".cu", ".cpp", ".cc", ".py")
+_LANGUAGES = {".cl": "cl", ".c": "cl", ".ll": "ir"} | dict.fromkeys((".hip", ".cu", ".cpp", ".cc", ".cxx"), "hip")
 _BITCODE = b"BC\xc0\xde"
 
 
@@ -35,7 +34,7 @@ def load(
     lds_bytes: int | None = None,
     flags: Sequence[str] = (),
 ) -> CodeObject:
-    """Load a code object, a bundle, a HIP binary, raw machine code, assembly, OpenCL C (`.cl`) or LLVM IR (`.ll`).
+    """Load a code object, a bundle, a HIP binary, raw machine code, assembly, HIP, OpenCL C or LLVM IR.
 
     `source` is a path, or the bytes of a binary. The options apply where the input does not settle them itself:
     `lds_bytes` is for bare instructions, and `flags`, a list or one string, are passed to clang.
@@ -51,10 +50,8 @@ def load(
         return _built(text_of_bitcode(data, origin), "ir", options, origin, path.parent)
     is_binary = suffix in _RAW_SUFFIXES + _BINARY_SUFFIXES or elf.is_elf(data) or bundles.is_bundle(data)
     if not is_binary and decode_text(data[:4096]) is not None:
-        if suffix in _HOST_LANGUAGES:
-            raise InputError(
-                f"{origin}: rdnasim compiles only OpenCL C and LLVM IR; build this, and give it the binary"
-            )
+        if suffix == ".py":
+            raise InputError(f"{origin}: this is a program, not a kernel; `rdnasim exec` runs those")
         if len(data) > MAX_SOURCE_BYTES:
             raise InputError(f"{origin}: {len(data):,} bytes of text is more than the limit of {MAX_SOURCE_BYTES:,}")
         if (text := decode_text(data)) is not None:
@@ -81,15 +78,15 @@ def assemble(
 def compile_source(
     text: str,
     *,
-    language: Literal["cl", "ir"] = "cl",
+    language: Literal["cl", "hip", "ir"] = "cl",
     arch: str | None = None,
     wave_size: int | None = None,
     wgp_mode: bool | None = None,
     flags: Sequence[str] = (),
 ) -> CodeObject:
-    """Compile OpenCL C or LLVM IR with clang."""
+    """Compile OpenCL C, HIP or LLVM IR with clang."""
     if language not in _LANGUAGES.values():
-        raise InputError(f'the language is "cl" or "ir", not {language!r}')
+        raise InputError(f'the language is "cl", "hip" or "ir", not {language!r}')
     return _load_text(text, language, Options(arch, wave_size, wgp_mode, None, _words(flags)), "<source>", Path())
 
 

@@ -1,122 +1,94 @@
-"""Running clang. We link its object ourselves, so no linker is needed."""
+"""Building source with clang, once. We link its object ourselves, so no linker is needed."""
 
 import re
-import subprocess
-import tempfile
-from contextlib import suppress
+import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import msgpack
 
 from _rdnasim import cache
 from _rdnasim.errors import InputError, located
-from _rdnasim.files import read_file, write_file
-from isa.clang.finder import OPENCL_FLAGS, TRIPLE, find_clang
-from isa.clang.prelude import prelude
+from isa.clang import hip, opencl
+from isa.clang.finder import find_clang, target_flags
+from isa.clang.recipe import Built, Recipe
 from isa.objects.relink import linked
 from isa.options import Options
 from isa.targets import DEFAULT_TARGET, Target
 
-MAX_SECONDS = 300
+_SOURCE_LINES = "-gline-tables-only", "-gdwarf-5", "-gembed-source", "-fdebug-compilation-dir=."
+# With this feature, LLVM 22 can lose one half of a vector of 16-bit values.
+_NO_TRUE16 = "-Xclang", "-target-feature", "-Xclang", "-real-true16"
+_FORMAT = "3"  # of a cache entry: change it with what `linked` writes
 
-_SOURCE_LINES = ("-gline-tables-only", "-gdwarf-5", "-gembed-source", "-fdebug-compilation-dir=.")
-_LANGUAGE_FLAGS = {
-    "cl": ("-O3", *OPENCL_FLAGS, "-cl-kernel-arg-info", *_SOURCE_LINES),
-    "ir": ("-O3", "-Wno-override-module"),
-    "assembler": (),
-    "assembler-with-cpp": (),
-}
-_MAX_MESSAGE_LINES = 20
-_FORMAT = "2"  # of a cache entry: change it with what `linked` writes
+_PLAIN_MACRO = re.compile(r"-D(?!_|HIP|NDEBUG|RDNASIM)\w.*")  # one that no prefix reads
+_OWN_INCLUDE = {"hip": rb"#\s*include\b(?!\s*<)|__has_include", "ir": b"(?!)"}
+_UNREPORTED_INCLUDE = rb"\.inc(lude|bin)\b|#\s*embed\b"
+_APPROXIMATED = r"'(\w+)' is deprecated: rdnasim's approximation"
 
 
 def build(source: bytes, language: str, target: Target, options: Options, origin: str, folder: Path) -> bytes:
     """`language` is as clang's `-x` has it. `origin` names the source in messages, and `folder` has its includes."""
-    header = prelude() if language == "cl" else b""
     with located(origin):
-        clang = find_clang(target, header)
-    command = [*clang.command, "-target", TRIPLE, f"-mcpu={target.name}", "-nogpulib", "-fno-color-diagnostics"]
-    command += ["-mwavefrontsize64"] * (options.wave_size == 64) + ["-mcumode"] * (options.wgp_mode is False)
-    command += [*_LANGUAGE_FLAGS[language], "-I", str(folder.resolve()), *options.flags, "-x", language, "-c"]
-    key = cache.digest(_FORMAT, clang.identity, str(Path.cwd()) * bool(options.flags), *command, header, origin, source)
+        base = _recipe(source, language, target, options)
+    own_flags = "-iquote" if language == "hip" else "-I", str(folder.resolve()), *options.flags
+    recipe = base.with_flags(*own_flags)
+    has_plain_flags = all(map(_PLAIN_MACRO.fullmatch, options.flags))
+    reads_files = not has_plain_flags or re.search(_OWN_INCLUDE.get(language, rb"#\s*include|__has_include"), source)
+
+    def whole_text() -> bytes:
+        """With all that it includes, which only the preprocessor can tell."""
+        if not reads_files or language in ("ir", "assembler"):
+            return source
+        return replace(recipe, action=("-E", "-frewrite-includes")).run(source, origin).output
+
+    text = whole_text()
+    key = cache.digest(_FORMAT, recipe.identity, origin, text)
     if (stored := cache.fetch("clang", key)) is not None:
-        included, code = msgpack.unpackb(stored)
-        if _fingerprints(list(included)) == included:
-            return bytes(code)
-    try:
-        code, included = _compile(command, header, source, origin)
-    except InputError as error:
-        # A kernel that was written for a bare clang may define built-ins of its own.
-        if not header or not re.search("redefinition|redeclaration|conflicting|'overloadable'|macro '", str(error)):
-            raise
-        code, included = _compile([*command, "-DRDNASIM_TYPES_ONLY"], header, source, origin)
-    with located(origin):
-        code = linked(code, target)
-    if not re.search(rb"\.inc(lude|bin)\b", source):  # clang does not say which files the assembler reads
-        cache.store("clang", key, msgpack.packb([_fingerprints(included), code]))
-    return code
+        code, messages = msgpack.unpackb(stored)
+    else:
+        quick = base.precompiled().with_flags(*own_flags) if base.is_stable and has_plain_flags else recipe
+        code, messages = _compile(quick, recipe, source, origin, language)
+        with located(origin):
+            code = linked(code, target)
+        if not re.search(_UNREPORTED_INCLUDE, text) and whole_text() == text:  # a header may have been saved meanwhile
+            cache.store("clang", key, msgpack.packb([code, messages]))
+    if names := sorted(set(re.findall(_APPROXIMATED, messages))):
+        warnings.warn(
+            f"{origin}: without ROCm's device library, rdnasim approximates {', '.join(names)}, in fewer instructions "
+            'and less accurately; `pip install ".[hip]"` in a clone of rdnasim installs the library',
+            stacklevel=1,
+        )
+    return bytes(code)
 
 
 def text_of_bitcode(bitcode: bytes, origin: str) -> bytes:
     """LLVM IR as text, in which its target can be read."""
     with located(origin):
         clang = find_clang(DEFAULT_TARGET)
-    command = [*clang.command, "-target", TRIPLE, "-nogpulib", "-fno-color-diagnostics", "-Wno-override-module"]
-    command += ["-Xclang", "-disable-llvm-passes", "-x", "ir", "-S", "-emit-llvm"]
-    key = cache.digest(clang.identity, *command, bitcode)
-    return cache.cached("clang", key, lambda: _compile(command, b"", bitcode, origin)[0])
+    flags = "-target amdgcn-amd-amdhsa -nogpulib -Wno-override-module -Xclang -disable-llvm-passes -x ir"
+    recipe = Recipe(clang, tuple(flags.split()), ("-S", "-emit-llvm"))
+    return cache.cached("clang", cache.digest(recipe.identity, bitcode), lambda: recipe.run(bitcode, origin).output)
 
 
-def _compile(command: list[str], header: bytes, source: bytes, origin: str) -> tuple[bytes, list[str]]:
-    """The object, and the files that the source includes. clang gets a copy, since it reads only UTF-8."""
-    with tempfile.TemporaryDirectory(prefix="rdnasim-") as scratch:
-        copy = Path(scratch, "source", Path(origin).name.strip("<>"))
-        output, rule, included = (Path(scratch, name) for name in ("kernel.o", "kernel.d", "prelude.h"))
-        write_file(copy, source)
-        write_file(included, header)
-        command = [
-            *command,
-            str(copy),
-            "-o",
-            str(output),
-            "-MD",
-            "-MF",
-            str(rule),
-            f"-fdebug-prefix-map={copy.parent}=.",
-        ]
-        command += ["-include", str(included), f"-fdebug-prefix-map={included}=prelude.h"] * bool(header)
-        if errors := _errors(command, origin):
-            raise InputError(errors.replace(str(copy), origin).replace(str(included), included.name))
-        if not output.exists():
-            raise InputError(f"{origin}: with these flags, clang writes no object")
-        return read_file(output), [path for path in _prerequisites(rule) if not path.startswith(scratch)]
+def _recipe(source: bytes, language: str, target: Target, options: Options) -> Recipe:
+    modes = ("-mwavefrontsize64",) * (options.wave_size == 64) + ("-mcumode",) * (options.wgp_mode is False)
+    generating = modes + _NO_TRUE16 * target.names_halves
+    if language == "hip":
+        return hip.recipe_for(source, target, options, generating + _SOURCE_LINES)
+    if language == "cl":
+        return opencl.recipe_for(target, options, generating + _SOURCE_LINES)
+    flags = ("-O3", "-Wno-override-module", *generating) if language == "ir" else modes
+    return Recipe(find_clang(target), (*target_flags(target), *flags, "-x", language))
 
 
-def _errors(command: list[str], origin: str) -> str | None:
+def _compile(quick: Recipe, recipe: Recipe, source: bytes, origin: str, language: str) -> Built:
     try:
-        done = subprocess.run(command, input=b"", capture_output=True, check=False, timeout=MAX_SECONDS)
-    except subprocess.TimeoutExpired:
-        return f"{origin}: clang took more than the limit of {MAX_SECONDS} seconds"
-    except (OSError, ValueError) as error:
-        return f"{origin}: cannot run {command[0]}: {error}"
-    if not done.returncode:
-        return None
-    lines = done.stderr.decode(errors="replace").splitlines()
-    first = next((number for number, line in enumerate(lines) if "error:" in line.lower()), 0)
-    return "\n".join((f"clang cannot build {origin}:", *(line[:500] for line in lines[first:][:_MAX_MESSAGE_LINES])))
-
-
-def _prerequisites(rule: Path) -> list[str]:
-    """The files in the make rule that `-MD` wrote."""
-    if not rule.exists():
-        return []
-    words = re.findall(r"(?:\\[ #]|\S)+", rule.read_text(errors="replace").replace("\\\n", " "))
-    return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words[1:]]
-
-
-def _fingerprints(paths: list[str]) -> dict[str, str]:
-    found = dict.fromkeys(paths, "")
-    for path in paths:
-        with suppress(InputError):
-            found[path] = cache.digest(read_file(path))
-    return found
+        return quick.run(source, origin)
+    except InputError as error:
+        # A kernel that was written for a bare clang may define built-ins of its own.
+        if language != "cl" or not re.search(
+            "redefinition|redeclaration|conflicting|'overloadable'|macro '", str(error)
+        ):
+            raise
+        return recipe.with_flags("-DRDNASIM_TYPES_ONLY").run(source, origin)

@@ -1,5 +1,5 @@
-/* The OpenCL C built-ins that rdnasim provides, since clang alone comes with no device library.
-   The as_ and convert_ families, and most atomics of OpenCL 2.0, are macros that prelude.py lists. */
+/* The OpenCL C built-ins that rdnasim provides, since neither clang nor a wheel has ROCm's own.
+   The as_ and convert_ families, and most atomics of OpenCL 2.0, are macros that opencl.py lists. */
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
@@ -240,24 +240,65 @@ RDNASIM_WIDTHS(RDNASIM_FLOAT, half, short) RDNASIM_WIDTHS(RDNASIM_FLOAT, float, 
 RDNASIM_VECTORS(RDNASIM_GEOMETRY, float)
 RDNASIM_BINARY(3, float, cross, x.yzx * y.zxy - x.zxy * y.yzx)
 
-/* Transcendentals, for half and float only. They rest on the hardware's approximations: sin and cos have an absolute
-   error that grows with the argument, and so has the relative error of pow. */
+#define RDNASIM_LANEWISE(N, T, name) RDNASIM_FN T##N name(T##N x) { RDNASIM_LANES(N) x[i] = name(x[i]); return x; }
+
+#ifdef RDNASIM_LIBRARY
+
+/* Transcendentals, from ROCm's device library */
+
+#define RDNASIM_PAIRWISE(N, T, name, Y) \
+    RDNASIM_FN T##N name(T##N x, Y##N y) { RDNASIM_LANES(N) x[i] = name(x[i], y[i]); return x; }
+#define RDNASIM_OCML1(T, F, name) \
+    T __ocml_##name##F(T); \
+    RDNASIM_UNARY(, T, name, __ocml_##name##F(x)) RDNASIM_VECTORS(RDNASIM_LANEWISE, T, name)
+#define RDNASIM_OCML2(T, F, name, Y) \
+    T __ocml_##name##F(T, Y); \
+    RDNASIM_FN T name(T x, Y y) { return __ocml_##name##F(x, y); } RDNASIM_VECTORS(RDNASIM_PAIRWISE, T, name, Y)
+#define RDNASIM_CIRCULAR(T, F, name) \
+    RDNASIM_OCML1(T, F, name) RDNASIM_OCML1(T, F, name##h) RDNASIM_OCML1(T, F, name##pi) \
+    RDNASIM_OCML1(T, F, a##name) RDNASIM_OCML1(T, F, a##name##h) RDNASIM_OCML1(T, F, a##name##pi)
+#define RDNASIM_TRANSCENDENTAL(T, F) \
+    RDNASIM_CIRCULAR(T, F, sin) RDNASIM_CIRCULAR(T, F, cos) RDNASIM_CIRCULAR(T, F, tan) \
+    RDNASIM_OCML1(T, F, exp) RDNASIM_OCML1(T, F, exp2) RDNASIM_OCML1(T, F, exp10) RDNASIM_OCML1(T, F, expm1) \
+    RDNASIM_OCML1(T, F, log) RDNASIM_OCML1(T, F, log2) RDNASIM_OCML1(T, F, log10) RDNASIM_OCML1(T, F, log1p) \
+    RDNASIM_OCML1(T, F, logb) RDNASIM_OCML1(T, F, cbrt) RDNASIM_OCML1(T, F, erf) RDNASIM_OCML1(T, F, erfc) \
+    RDNASIM_OCML1(T, F, lgamma) RDNASIM_OCML1(T, F, tgamma) \
+    RDNASIM_OCML2(T, F, pow, T) RDNASIM_OCML2(T, F, powr, T) RDNASIM_OCML2(T, F, atan2, T) \
+    RDNASIM_OCML2(T, F, hypot, T) RDNASIM_OCML2(T, F, fmod, T) RDNASIM_OCML2(T, F, remainder, T) \
+    RDNASIM_OCML2(T, F, fdim, T) RDNASIM_OCML2(T, F, nextafter, T) \
+    RDNASIM_OCML2(T, F, pown, int) RDNASIM_OCML2(T, F, rootn, int) RDNASIM_OCML2(T, F, ldexp, int) \
+    RDNASIM_FN T sincos(T x, __private T *cosine) { *cosine = cos(x); return sin(x); }
+RDNASIM_TRANSCENDENTAL(half, _f16) RDNASIM_TRANSCENDENTAL(float, _f32) RDNASIM_TRANSCENDENTAL(double, _f64)
+
+/* LLVM turns printf into a call of the library's allocator, which is linked only if something names it. */
+int printf(__constant const char *format, ...);
+__global char *__printf_alloc(uint bytes);
+RDNASIM_FN void rdnasim_allocate(bool really) { if (really) __printf_alloc(0); }
+#define printf(...) (rdnasim_allocate(false), printf(__VA_ARGS__))
+
+#else
+
+/* Transcendentals without the library, for half and float only. Those marked as rough rest on the hardware's
+   approximations: sin and cos have an absolute error that grows with the argument, and so has the relative error of
+   pow. Their mark makes clang report each use. */
+#define RDNASIM_ROUGH __attribute__((deprecated("rdnasim's approximation")))
 #define RDNASIM_TRANSCENDENTAL(N, T) \
     RDNASIM_SAME(N, T, exp) RDNASIM_SAME(N, T, exp2) RDNASIM_SAME(N, T, log) RDNASIM_SAME(N, T, log2) \
-    RDNASIM_SAME(N, T, log10) RDNASIM_SAME(N, T, sin) RDNASIM_SAME(N, T, cos) \
-    RDNASIM_UNARY(N, T, exp10, exp2(x * (T)3.321928094887362)) \
-    RDNASIM_UNARY(N, T, tan, sin(x) / cos(x)) \
-    RDNASIM_UNARY(N, T, tanh, fabs(x) < (T)0.125 ? x + x * x * x * ((T)(-1.0 / 3) + x * x * (T)(2.0 / 15)) \
-                                                 : copysign((T)1 - (T)2 / (exp((T)2 * fabs(x)) + (T)1), x)) \
-    RDNASIM_BINARY(N, T, powr, exp2(y * log2(x))) \
-    RDNASIM_BINARY(N, T, pow, y == (T)0 || x == (T)1 ? (T##N)1 : x < (T)0 && y != trunc(y) ? (T##N)NAN \
-                              : copysign(powr(fabs(x), y), y - (T)2 * floor(y / (T)2) == (T)1 ? x : (T##N)1))
+    RDNASIM_SAME(N, T, log10) RDNASIM_ROUGH RDNASIM_SAME(N, T, sin) RDNASIM_ROUGH RDNASIM_SAME(N, T, cos) \
+    RDNASIM_ROUGH RDNASIM_UNARY(N, T, exp10, exp2(x * (T)3.321928094887362)) \
+    RDNASIM_ROUGH RDNASIM_UNARY(N, T, tan, sin(x) / cos(x)) \
+    RDNASIM_ROUGH RDNASIM_UNARY(N, T, tanh, fabs(x) < (T)0.125 \
+                                ? x + x * x * x * ((T)(-1.0 / 3) + x * x * (T)(2.0 / 15)) \
+                                : copysign((T)1 - (T)2 / (exp((T)2 * fabs(x)) + (T)1), x)) \
+    RDNASIM_ROUGH RDNASIM_BINARY(N, T, powr, exp2(y * log2(x))) \
+    RDNASIM_ROUGH RDNASIM_BINARY(N, T, pow, y == (T)0 || x == (T)1 ? (T##N)1 : x < (T)0 && y != trunc(y) ? (T##N)NAN \
+                                 : copysign(powr(fabs(x), y), y - (T)2 * floor(y / (T)2) == (T)1 ? x : (T##N)1))
 RDNASIM_WIDTHS(RDNASIM_TRANSCENDENTAL, half) RDNASIM_WIDTHS(RDNASIM_TRANSCENDENTAL, float)
 
-#define RDNASIM_NATIVE_LANES(N, name) \
-    RDNASIM_FN float##N name(float##N x) { RDNASIM_LANES(N) x[i] = name(x[i]); return x; }
+#endif
+
 #define RDNASIM_NATIVE(name, result) \
-    RDNASIM_UNARY(, float, native_##name, result) RDNASIM_VECTORS(RDNASIM_NATIVE_LANES, native_##name)
+    RDNASIM_UNARY(, float, native_##name, result) RDNASIM_VECTORS(RDNASIM_LANEWISE, float, native_##name)
 RDNASIM_NATIVE(recip, __builtin_amdgcn_rcpf(x))
 RDNASIM_NATIVE(sqrt, __builtin_amdgcn_sqrtf(x))
 RDNASIM_NATIVE(rsqrt, __builtin_amdgcn_rsqf(x))
@@ -265,8 +306,8 @@ RDNASIM_NATIVE(exp2, __builtin_amdgcn_exp2f(x))
 RDNASIM_NATIVE(log2, __builtin_amdgcn_logf(x))
 RDNASIM_NATIVE(exp, native_exp2(x * M_LOG2E_F))
 RDNASIM_NATIVE(log, native_log2(x) * M_LN2_F)
-RDNASIM_NATIVE(sin, sin(x))
-RDNASIM_NATIVE(cos, cos(x))
+RDNASIM_NATIVE(sin, RDNASIM_EW(sin)(x))
+RDNASIM_NATIVE(cos, RDNASIM_EW(cos)(x))
 RDNASIM_WIDTHS(RDNASIM_BINARY, float, native_divide, x * native_recip(y))
 RDNASIM_WIDTHS(RDNASIM_BINARY, float, native_powr, native_exp2(y * native_log2(x)))
 

@@ -83,7 +83,7 @@ def test_an_error_names_the_users_file_and_line(tmp_path):
 
 def test_without_clang_the_message_says_how_to_get_one(monkeypatch):
     monkeypatch.setattr(finder, "bundled_clang", lambda: None)
-    with pytest.raises(isa.InputError, match=r"pip install 'rdnasim\[clang\]'"):
+    with pytest.raises(isa.InputError, match=r"pip install ..\[clang\]"):
         isa.compile_source("kernel void k() {}")
 
 

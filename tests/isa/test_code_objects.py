@@ -142,7 +142,7 @@ def test_a_host_binary_with_several_source_files(tmp_path):
         ("k.o", lambda: llvm.clang("s_endpgm\n.bss\n.zero 1 << 40\n"), "the limit is 1,073,741,824"),
         ("k.bin", lambda: END[:3], "4-byte words"),
         ("k.bin", lambda: END * (5 << 20), "more than the limit"),
-        ("k.hip", lambda: b"__global__ void k() {}", "only OpenCL C and LLVM IR"),
+        ("k.py", lambda: b"import triton", "a program, not a kernel"),
     ],
 )
 def test_refusals(name, data, message, tmp_path):

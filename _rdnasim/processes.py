@@ -1,0 +1,47 @@
+"""Running a tool so that it cannot outlive us, however we end."""
+
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+# A shell runs the tool beside a reader of our pipe. The pipe closes when we die, even by SIGKILL.
+_WATCHED = """exec 3<&0
+{ read _ <&3; kill -KILL 0; } >/dev/null 2>&1 &
+"$@" </dev/null 3<&-
+status=$?; kill $!; wait; exit $status"""
+
+
+@contextmanager
+def running(command: Sequence[str], seconds: float) -> Iterator[subprocess.Popen[bytes]]:
+    """Its `stdout` has both of its streams. It is killed, with its children, at the end of the block.
+
+    Raises `TimeoutError` if it had to be killed before that, for taking too long.
+    """
+    is_posix = os.name == "posix"
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _WATCHED, "sh", *command] if is_posix else command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=is_posix,
+    ) as process:
+
+        def kill() -> None:
+            if process.poll() is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL) if is_posix else process.kill()
+
+        deadline = time.monotonic() + seconds
+        timer = threading.Timer(seconds, kill)
+        timer.start()
+        try:
+            yield process
+        finally:
+            timer.cancel()
+            kill()
+    if time.monotonic() >= deadline:
+        raise TimeoutError
