@@ -6,6 +6,7 @@ from typing import NamedTuple
 from _rdnasim.errors import InputError
 from emu.codegen.state import LDS_APERTURE, SCRATCH_APERTURE
 from emu.engine.dispatch import Dispatch, Triple
+from emu.engine.launch import Launch
 from isa.kernel import Kernel
 
 DYNAMIC_STACK_BYTES = 4 << 10  # for a kernel that recurses or calls through pointers
@@ -77,6 +78,25 @@ def dispatch_of(
         scratch_bytes=packet.scratch_bytes,
         last_block=None if (x, y, z) == packet.block else (x, y, z),
     )
+
+
+def arguments_address(dispatch: Dispatch) -> int | None:
+    """Of the argument segment. A shader has none."""
+    properties = dispatch.kernel.descriptor.properties
+    enabled = [name for bit, name in enumerate(_USER_SGPRS) if properties >> bit & 1]
+    if "arguments" not in enabled:
+        return None
+    low, high = dispatch.user_sgprs[sum(_USER_SGPRS[name] for name in enabled[: enabled.index("arguments")]) :][:2]
+    return low | high << 32
+
+
+def argument_bytes(launch: Launch) -> bytes:
+    """What a launch is given: its argument segment, or else its user SGPRs."""
+    address = arguments_address(launch.dispatch)
+    if address is None or (segment := launch.space.find(address)) is None:
+        return struct.pack(f"{len(launch.dispatch.user_sgprs)}I", *launch.dispatch.user_sgprs)
+    size = min(launch.dispatch.kernel.descriptor.kernarg_bytes, segment.address + segment.size - address)
+    return launch.space.view(address, size).tobytes()
 
 
 def hidden_values(kernel: Kernel, packet: Packet) -> dict[str, int]:

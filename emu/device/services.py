@@ -7,8 +7,11 @@ from functools import partial
 
 import numpy as np
 
+from emu.device.arguments import hidden_arguments
 from emu.device.hostcalls import HostCalls, new_buffer
+from emu.device.hsa import arguments_address
 from emu.device.printf import STDERR, buffer_texts
+from emu.engine.dispatch import Dispatch
 from emu.engine.launch import Host
 from emu.engine.memory import AddressSpace
 from isa.kernel import Kernel
@@ -58,14 +61,15 @@ class Services(Host):
         self.needs_one_thread = bool(calls)
 
     @classmethod
-    def quietly(cls, kernel: Kernel, space: AddressSpace, arguments: int) -> "Services":
-        """For a fork of a launch whose argument segment, at that address, another runtime has filled in."""
+    def found_in(cls, dispatch: Dispatch, space: AddressSpace, *, quiet: bool = False) -> "Services":
+        """For a launch whose argument segment another runtime has filled in."""
+        segment = arguments_address(dispatch)
         addresses = {
-            each.kind: int.from_bytes(space.view(arguments + each.offset, each.size), "little")
-            for each in kernel.arguments or ()
-            if each.kind in SERVICES
+            kind: int.from_bytes(space.view(segment + each.offset, each.size), "little")
+            for kind, each in hidden_arguments(dispatch.kernel).items()
+            if segment and kind in SERVICES
         }
-        return cls(kernel, space, addresses, quiet=True)
+        return cls(dispatch.kernel, space, addresses, quiet=quiet)
 
     def on(self, fork: AddressSpace) -> Host:
         return Services(self._kernel, fork, self._addresses, quiet=True)

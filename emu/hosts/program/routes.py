@@ -1,0 +1,31 @@
+"""The environment in which a program finds the card, whichever way it looks for one."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from pathlib import Path
+
+from emu.hosts.program.settings import Settings
+
+Route = Callable[[Settings], AbstractContextManager[dict[str, str]]]
+
+_SEARCH_PATHS = ("LD_PRELOAD", "LD_LIBRARY_PATH", "PYTHONPATH")  # ours go before the user's; others replace them
+
+
+def _python(_: Settings) -> AbstractContextManager[dict[str, str]]:
+    startup = Path(__file__).parents[1] / "tinygrad" / "startup"
+    return nullcontext({"TRITON_DEFAULT_BACKEND": "rdnasim", "PYTHONPATH": str(startup)})
+
+
+_ROUTES: tuple[Route, ...] = (_python,)
+
+
+@contextmanager
+def environment_with_card(settings: Settings) -> Iterator[dict[str, str]]:
+    environment = os.environ | settings.environment()
+    with ExitStack() as routes:
+        for route in _ROUTES:
+            for name, value in routes.enter_context(route(settings)).items():
+                rest = environment.get(name) if name in _SEARCH_PATHS else None
+                environment[name] = f"{value}:{rest}" if rest else value
+        yield environment
