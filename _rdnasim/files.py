@@ -1,12 +1,14 @@
 """Reading input with clear errors, and writing output whole or not at all."""
 
 import codecs
+import json
 import os
 import re
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from _rdnasim.errors import InputError
 
@@ -15,12 +17,6 @@ PathLike = str | os.PathLike[str]
 MAX_FILE_BYTES = 4 << 30
 
 _PIECE_BYTES = 16 << 20
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _NEWLINE = re.compile(r"\r\r?\n|[\r\x85\u2028\u2029]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _ODD_SPACE = re.compile("[\xa0\u2000-\u200b\u202f\u3000\ufeff\x1a]")
@@ -39,13 +35,16 @@ def read_file(path: PathLike, limit: int = MAX_FILE_BYTES) -> bytes:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
-def decode_text(data: bytes) -> str | None:
-    """The text in any usual encoding, or None for a binary file."""
-    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), None)
-    if encoding is None and len(data) > 3 and data[0:4].count(0) == 2:
-        encoding = "utf-16-be" if data[0] == data[2] == 0 else "utf-16-le" if data[1] == data[3] == 0 else None
-    text = data.decode(encoding or "utf-8-sig", errors="replace")  # what is not UTF-8 can only be in a comment
-    return None if re.search("[\0-\x08]", text) else text
+def _as_cp1252(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("rdnasim-cp1252", _as_cp1252)
+
+
+def decode_text(data: bytes) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a mark, or Windows' Western code page."""
+    return data.decode(json.detect_encoding(data), errors="rdnasim-cp1252")
 
 
 def normalized(text: str) -> str:

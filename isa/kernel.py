@@ -12,6 +12,7 @@ from isa.symbols import demangle
 from isa.targets import Target
 
 MAX_CODE_BYTES = 16 << 20  # of one kernel and its functions
+VGPR_BLOCK = {32: 8, 64: 4}  # the unit in which a descriptor counts them, by wave size
 
 _DESCRIPTOR = struct.Struct("<III4xq20xIIIH6x")
 _PADDING = {bytes(4), bytes.fromhex("000080bf"), bytes.fromhex("00009fbf")}  # zero, s_nop 0, s_code_end
@@ -45,7 +46,7 @@ class Descriptor:
 
     @property
     def vgprs(self) -> int:
-        return ((self.rsrc1 & 63) + 1) * (8 if self.wave_size == 32 else 4)
+        return ((self.rsrc1 & 63) + 1) * VGPR_BLOCK[self.wave_size]
 
     @property
     def wgp_mode(self) -> bool:
@@ -130,8 +131,7 @@ class Kernel:
 
 
 def allocated_vgprs(kernel: Kernel) -> int:
-    granule = kernel.target.vgpr_granule * 32 // kernel.descriptor.wave_size
-    return min(-(-kernel.descriptor.vgprs // granule) * granule, 256)
+    return min(kernel.target.rounded_vgprs(kernel.descriptor.vgprs, kernel.descriptor.wave_size), 256)
 
 
 def own_code(kernel: Kernel) -> range:

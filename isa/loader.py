@@ -22,6 +22,7 @@ MAX_SOURCE_BYTES = 64 << 20
 _RAW_SUFFIXES = (".bin", ".raw")
 _BINARY_SUFFIXES = (".hsaco", ".co", ".o", ".elf", ".so", ".hipfb")
 _LANGUAGES = {".cl": "cl", ".c": "cl", ".ll": "ir"} | dict.fromkeys((".hip", ".cu", ".cpp", ".cc", ".cxx"), "hip")
+_CONTROL = re.compile("[\0-\x08]")  # no text has these
 _BITCODE = b"BC\xc0\xde"
 
 
@@ -49,12 +50,12 @@ def load(
 
         return _built(text_of_bitcode(data, origin), "ir", options, origin, path.parent)
     is_binary = suffix in _RAW_SUFFIXES + _BINARY_SUFFIXES or elf.is_elf(data) or bundles.is_bundle(data)
-    if not is_binary and decode_text(data[:4096]) is not None:
+    if not is_binary and not _CONTROL.search(decode_text(data[:4096])):
         if suffix == ".py":
             raise InputError(f"{origin}: this is a program, not a kernel; `rdnasim exec` runs those")
         if len(data) > MAX_SOURCE_BYTES:
             raise InputError(f"{origin}: {len(data):,} bytes of text is more than the limit of {MAX_SOURCE_BYTES:,}")
-        if (text := decode_text(data)) is not None:
+        if not _CONTROL.search(text := decode_text(data)):
             return _load_text(text, _LANGUAGES.get(suffix), options, origin, path.parent)
     if not is_binary and suffix in (".s", ".asm", *_LANGUAGES):
         raise InputError(f"{origin}: this is not text: it has NUL or other control characters")
@@ -147,5 +148,5 @@ def _built(source: bytes, language: str, options: Options, origin: str, folder: 
 def _arch_of_capture(manifest: Path) -> str | None:
     """What tinygrad packs names no target, but in a capture's folder the manifest beside it does."""
     with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
-        return str(json.loads(decode_text(read_file(manifest)) or "")["arch"])
+        return str(json.loads(decode_text(read_file(manifest)))["arch"])
     return None

@@ -19,6 +19,11 @@ class Target:
         """Whether LLVM 22 writes and reads 16-bit operands as `v0.l` and `v0.h` without being asked to."""
         return self.generation == 11
 
+    def rounded_vgprs(self, count: int, wave_size: int) -> int:
+        """What a wave that asks for `count` takes of the register file."""
+        granule = self.vgpr_granule * 32 // wave_size
+        return -(-max(count, 1) // granule) * granule
+
 
 _GFX1100 = Target("gfx1100", 11, "rdna3", 0x41, 1536, 24)
 _GFX1102 = Target("gfx1102", 11, "rdna3", 0x47, 1024, 16)

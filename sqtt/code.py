@@ -6,8 +6,7 @@ from _rdnasim.errors import located
 from isa.kernel import Kernel
 from isa.loader import load
 
-_OS_ABI_AT, _PAL = 7, 65  # in the ELF header
-_MACHINE_AT = slice(18, 20)
+_MACHINE_AT = slice(18, 20)  # in the ELF header
 
 
 class Entry(NamedTuple):
@@ -27,5 +26,5 @@ def entries_of(code_object: bytes, fallback_arch: str, place: str) -> dict[int, 
     """The kernels by the address of their first instruction. `fallback_arch` serves if the object names no target."""
     with located(place):
         loaded = load(code_object, arch=None if any(code_object[_MACHINE_AT]) else fallback_arch)
-        abi = "pal" if code_object[_OS_ABI_AT:].startswith(bytes([_PAL])) else "hsa"
+        abi = "pal" if loaded.modules[0].is_pal else "hsa"
         return {address: Entry(name, loaded.target.name, abi) for name, address in loaded.entry_addresses.items()}

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from _rdnasim.errors import InputError
-from _rdnasim.files import destination_of, read_file, temporary_beside
+from _rdnasim.files import decode_text, destination_of, read_file, temporary_beside
 from sqtt.errors import warn
 
 MANIFEST, CODE_OBJECT = "capture.json", "kernel.hsaco"
@@ -130,10 +130,7 @@ def _promote_pending(folder: Path) -> None:
 def _read_manifest(path: Path) -> dict[str, Any]:
     data = read_file(path, MAX_MANIFEST_BYTES)
     try:
-        try:
-            manifest = json.loads(data, parse_float=_number)  # from bytes it detects UTF-16 and byte-order marks
-        except UnicodeDecodeError:
-            manifest = json.loads(data.decode("cp1252", "replace"), parse_float=_number)
+        manifest = json.loads(decode_text(data), parse_float=_number)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid JSON: {error}") from error
     if not isinstance(manifest, dict):

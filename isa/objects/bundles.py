@@ -4,6 +4,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 
+from _rdnasim.compression import unzstd
 from _rdnasim.errors import InputError, some_of
 from isa.objects.elf import Elf
 from isa.targets import GENERIC_TARGETS, TARGETS, Target
@@ -102,30 +103,13 @@ def _decompressed(data: memoryview, budget: int) -> tuple[memoryview, int]:
         raise InputError(f"it decompresses to more than the limit of {MAX_BUNDLE_BYTES:,} bytes")
     total = max(total or len(data), header.size)
     packed = _part(data, header.size, total - header.size)
-    bundle = _inflate(packed, size + 1) if method == _ZLIB else _unzstd(packed, size + 1)
+    try:
+        bundle = zlib.decompressobj().decompress(packed, size + 1) if method == _ZLIB else unzstd(packed, size + 1)
+    except (zlib.error, ValueError) as error:
+        raise InputError("the compressed bundle is damaged") from error
     if len(bundle) != size:
         raise InputError("the compressed bundle is cut short or damaged")
     return memoryview(bundle), total
-
-
-def _inflate(packed: memoryview, limit: int) -> bytes:
-    try:
-        return zlib.decompressobj().decompress(packed, limit)
-    except zlib.error as error:
-        raise InputError("the compressed bundle is damaged") from error
-
-
-def _unzstd(packed: memoryview, limit: int) -> bytearray:
-    import zstandard
-
-    bundle = bytearray()
-    try:
-        reader = zstandard.ZstdDecompressor(max_window_size=MAX_BUNDLE_BYTES).stream_reader(packed)
-        while chunk := reader.read(min(limit - len(bundle), 1 << 24)):  # in steps: the stated size may be a lie
-            bundle += chunk
-    except zstandard.ZstdError as error:
-        raise InputError("the compressed bundle is damaged") from error
-    return bundle
 
 
 def _part(data: memoryview, offset: int, size: int) -> memoryview:

@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from isa.encodings import Field
-from isa.kernel import Descriptor
+from isa.kernel import VGPR_BLOCK, Descriptor
 from isa.targets import Target
 
 
@@ -57,6 +57,6 @@ def descriptor_from(target: Target, values: Mapping[str, int], vgprs: int) -> De
     bits = 0
     for name, (field, default) in settings(target.generation).items():
         bits = field.put(bits, values.get(name, default))
-    granule = 8 if values.get("wavefront_size32", 1) else 4
+    granule = VGPR_BLOCK[32 if values.get("wavefront_size32", 1) else 64]
     bits = _VGPR_BLOCKS.put(bits, (max(vgprs, 1) - 1) // granule)
     return Descriptor.from_bytes(bits.to_bytes(Descriptor.SIZE, "little"))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from _rdnasim.errors import InputError
 
 MAGIC, CLASS_AND_ORDER = b"\x7fELF", b"\x02\x01"
+OS_ABI_AT, OS_HSA, OS_PAL = 7, 64, 65
 ABI_VERSION_AT, FIRST_VERSION = 8, 2  # this byte counts code-object versions, from version 2
 ET_REL, ET_DYN = 1, 3
 EM_AMDGPU = 224

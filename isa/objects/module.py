@@ -25,7 +25,6 @@ MANAGED = ".managed"
 class Entry(NamedTuple):
     address: int
     descriptor: Descriptor
-    is_shader: bool = False
     descriptor_address: int | None = None
 
 
@@ -45,6 +44,7 @@ class Module:
             raise InputError(
                 f"this ELF file is not for an AMD GPU (machine {self._elf.machine}), and embeds no linked HIP code"
             )
+        self.is_pal = file[elf.OS_ABI_AT] == elf.OS_PAL
         self._metadata = Metadata(self._elf)
         self.target = target_for(self._elf.flags & 0xFF, self._metadata.processor, options.target)
         self._image = Image(self._elf)
@@ -53,7 +53,7 @@ class Module:
         self.entries = self._described_kernels() or self._shaders() or self._undescribed_kernel(options)
 
     def kernel(self, name: str) -> Kernel:
-        entry, descriptor, is_shader, descriptor_address = self.entries[name]
+        entry, descriptor, descriptor_address = self.entries[name]
         if not any(part.addresses.start == entry for part in self.functions):
             raise InputError(f"kernel {name} starts at {entry:#x}, where there is no instruction")
         others = {other.address for other in self.entries.values()} - {entry}
@@ -72,7 +72,7 @@ class Module:
             entry_address=entry,
             file=self.file,
             code_ranges=code_ranges,
-            is_shader=is_shader,
+            is_shader=self.is_pal,
             descriptor_address=descriptor_address,
             printf_formats=self._metadata.printf_formats,
         )
@@ -176,7 +176,7 @@ class Module:
             if shader.symbol in addresses:
                 resources = min(shader.vgprs or VGPR_COUNT, VGPR_COUNT), shader.lds_bytes, shader.scratch_bytes
                 descriptor = made_up_descriptor(self.target, shader.wave_size, shader.wgp_mode, *resources)
-                found[shader.symbol] = Entry(addresses[shader.symbol], descriptor, is_shader=True)
+                found[shader.symbol] = Entry(addresses[shader.symbol], descriptor)
         return found
 
     def _undescribed_kernel(self, options: Options) -> dict[str, Entry]:

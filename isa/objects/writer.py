@@ -15,7 +15,7 @@ _SEGMENT = struct.Struct("<IIQQQQQQ")
 _PT_LOAD, _PT_DYNAMIC, _PT_NOTE = 1, 2, 4
 _READ, _READ_WRITE, _READ_EXECUTE = 4, 6, 5
 _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_RELA, _DT_RELASZ, _DT_RELAENT, _DT_STRSZ, _DT_SYMENT = range(4, 12)
-_OS_AMDHSA, _PROTECTED = 64, 3
+_PROTECTED = 3
 
 
 def code_object_file(
@@ -84,7 +84,7 @@ class _File:
             place = shown.address, section.address, section.size
             more = section.link, section.info, section.alignment, section.entry_size
             table.append(elf.SECTION.pack(name * bool(section.name), section.type, section.flags, *place, *more))
-        identity = elf.MAGIC + elf.CLASS_AND_ORDER + bytes((1, _OS_AMDHSA, version - elf.FIRST_VERSION))
+        identity = elf.MAGIC + elf.CLASS_AND_ORDER + bytes((1, elf.OS_HSA, version - elf.FIRST_VERSION))
         places = 0, elf.HEADER.size, len(body)
         sizes = elf.HEADER.size, _SEGMENT.size, len(segments), elf.SECTION.size, len(table), len(table) - 1
         headers = elf.HEADER.pack(identity, elf.ET_DYN, elf.EM_AMDGPU, 1, *places, target.elf_machine, *sizes)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from _rdnasim.compression import unzstd
 from _rdnasim.errors import InputError
 from _rdnasim.files import MAX_FILE_BYTES
 from sqtt.errors import warn
@@ -128,14 +129,7 @@ def _read_rdf(data: bytes, contents: _Contents) -> None:
 
 
 def _unpacked(packed: bytes, size: int, offset: int) -> bytes:
-    import zstandard
-
-    parts: list[bytes] = []
     try:
-        with zstandard.ZstdDecompressor().stream_reader(packed) as reader:
-            while size > 0 and (part := reader.read(min(size, 1 << 24))):  # the stated size may be false
-                parts.append(part)
-                size -= len(part)
-    except zstandard.ZstdError as error:
+        return bytes(unzstd(packed, size))
+    except ValueError as error:
         raise ValueError(f"the chunk indexed at byte {offset:,} does not decompress: {error}") from error
-    return b"".join(parts)

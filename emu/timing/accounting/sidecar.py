@@ -14,6 +14,7 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
+from _rdnasim.compression import unzstd
 from emu.timing.accounting.stalls import RUN, TALLY, TRACE_NUMBER_BITS, Cause, Stalls
 
 SIDECAR = "stalls.bin"
@@ -75,7 +76,7 @@ def read_sidecar(data: bytes, instructions: int, most_runs: int) -> Stalls:
             raise ValueError
     except _Unusable:
         raise
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError, zstandard.ZstdError) as error:
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise ValueError("it is damaged, or belongs to another capture") from error
     return Stalls(rows.reshape(-1).view(RUN), inferred=False, tallies=tallies, barrier_share=share)
 
@@ -86,7 +87,7 @@ class _Unusable(ValueError):
 
 def _unpacked(frame: bytes, count: int) -> NDArray[np.int32]:
     blocks = [np.zeros((0, _COLUMNS), np.int32)]
-    with io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(frame)) as reader:
+    with io.BytesIO(unzstd(frame, count * (RUN.itemsize + 4) + 1)) as reader:
         while prefix := reader.read(4):
             length = int.from_bytes(prefix, "little")
             if length == 0 or (count := count - length) < 0:

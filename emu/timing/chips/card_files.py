@@ -37,8 +37,6 @@ def read_card_file(path: Path) -> dict[str, Any]:
     """Fields of a `Gpu`, and "base"."""
     text = decode_text(read_file(path, _MOST_BYTES))
     with located(str(path)):
-        if text is None:
-            raise InputError("it is not text")
         try:
             table = tomllib.loads(normalized(text))
         except (ValueError, RecursionError) as error:

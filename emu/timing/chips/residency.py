@@ -102,7 +102,7 @@ class Occupancy:
     @property
     def _waves_by_vgprs(self) -> int:
         halves = self.wave_size // 32
-        allocated = align(max(self.vgprs, 1), self.target.vgpr_granule // halves)
+        allocated = self.target.rounded_vgprs(self.vgprs, self.wave_size)
         return min(self.target.vgprs_per_simd // halves // allocated, WAVE_SLOTS)
 
     def _workgroups_by_lds(self, granule: int) -> int:

@@ -96,7 +96,7 @@ def test_a_file_changes_its_base(tmp_path, encoding):
         ('base = "7600"\nmemory_bus_bits = 100', "memory_bus_bits must be a multiple of 16"),
         ('base = "7600"\nengines = ', "it is not valid TOML"),
         ("a = " + "[" * 5000, "it is not valid TOML"),
-        ("\0\1\2\3\4", "it is not text"),
+        ("\0\1\2\3\4", "it is not valid TOML"),
         ("#" * 70_000, "70,000 bytes is more than the limit"),
     ],
     ids=range(11),
