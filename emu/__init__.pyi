@@ -2,8 +2,8 @@ from .device.modules import LoadedModule as LoadedModule
 from .errors import GuestFault as GuestFault
 from .timing.chips.residency import Occupancy as Occupancy
 from .timing.replay.replay import replay as replay
-from .tools.check.findings import Check as Check
 from .tools.check.findings import Finding as Finding
+from .tools.check.result import Check as Check
 from .tools.check.run import check as check
 from .tools.device import Device as Device
 from .tools.diff import Diff as Diff

@@ -19,6 +19,9 @@ def check(
     sample: Annotated[
         int | None, Option(metavar="N", help="Check only N workgroups, from the first to the last.  [default: all]")
     ] = None,
+    mute: Annotated[
+        list[str] | None, Option(metavar="KIND", help="Leave out a kind of finding or hint, or a hazard. Repeatable.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Find missing waits, races, hazards and bad accesses."""
@@ -26,7 +29,13 @@ def check(
     groups = prod(shapes["grid"])
     with progress_bar(min(sample or groups, groups)) as progress:
         result = emu.check(
-            kernel, *values, **shapes, sample=sample, max_instructions=launch.max_instructions, progress=progress
+            kernel,
+            *values,
+            **shapes,
+            sample=sample,
+            mute=mute or (),
+            max_instructions=launch.max_instructions,
+            progress=progress,
         )
     print(json.dumps(result.to_dict()) if as_json else result)
     if result.findings:

@@ -31,3 +31,8 @@ class Dispatch:
     def waves_per_group(self) -> int:
         """Of a whole workgroup."""
         return -(-prod(self.block) // self.kernel.descriptor.wave_size)
+
+    def group_id(self, number: int) -> Triple:
+        """Of the workgroup that starts as this number, with x counting fastest."""
+        (width, height, _), (x, y, z) = self.grid, self.origin
+        return x + number % width, y + number // width % height, z + number // width // height

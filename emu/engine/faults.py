@@ -4,10 +4,30 @@ from typing import Any
 
 import numpy as np
 
-from emu.codegen.state import Status
+from emu.codegen.state import SCC_SLOT, Status
 from emu.engine.launch import Launch
 from emu.engine.machine import AT_BARRIER, RUNNING, Machine
-from emu.errors import GuestFault
+from emu.errors import GuestFault, WaveState
+from isa.instruction import EXEC_HI, EXEC_LO
+
+
+def wave_state(launch: Launch, machine: Machine, slot: int, number: int) -> WaveState:
+    wave, lanes, ticket = machine.waves[slot, number], machine.start.lanes, machine.paths.group[slot]
+    group, instructions = (
+        launch.sample[ticket] if len(launch.sample) else ticket,
+        launch.dispatch.kernel.program.instructions,
+    )
+    sgprs = wave.sgprs.tolist()
+    return WaveState(
+        launch.dispatch.group_id(int(group)),
+        number,
+        instructions[wave.pc if wave.pc < len(instructions) else wave.previous_pc].address,
+        int(wave.executed),
+        tuple(sgprs[:SCC_SLOT]),
+        machine.vgprs[slot, number].reshape(-1, lanes).copy(),
+        sgprs[EXEC_LO] | sgprs[EXEC_HI] * (lanes == 64) << 32,
+        bool(sgprs[SCC_SLOT]),
+    )
 
 
 class Faults:
@@ -21,15 +41,10 @@ class Faults:
         return int(control.slot), int(control.wave)
 
     def _fault(self, slot: int, number: int, pc: int, problem: str, lane: int = -1) -> GuestFault:
-        dispatch, instruction = self._launch.dispatch, self._instructions[pc]
-        ticket, sample = self._machine.paths.group[slot], self._launch.sample
-        x, y, z = np.unravel_index(sample[ticket] if len(sample) else ticket, dispatch.grid, order="F") + np.array(
-            dispatch.origin
-        )
-        who = f"kernel {dispatch.kernel.name}, workgroup ({x}, {y}, {z}), wave {number}" + f", lane {lane}" * (
-            lane >= 0
-        )
-        return GuestFault(f"{who}, at {instruction.address:#x} `{instruction}`: {problem}", pc=instruction.address)
+        instruction, wave = self._instructions[pc], wave_state(self._launch, self._machine, slot, number)
+        who = f"kernel {self._launch.dispatch.kernel.name}, workgroup {wave.workgroup}, wave {number}"
+        place = who + f", lane {lane}" * (lane >= 0) + f", at {instruction.address:#x} `{instruction}`"
+        return GuestFault(f"{place}: {problem}", instruction.address, wave, lane if lane >= 0 else None)
 
     def _here(self, problem: str, lane: int = -1) -> GuestFault:
         return self._fault(*self._stopped, self._machine.waves[self._stopped].pc, problem, lane)

@@ -21,7 +21,7 @@ from emu.tools.run import Run, RunOptions, run_launch
 from isa import CodeObject, InputError
 
 if TYPE_CHECKING:
-    from emu.tools.check.findings import Check
+    from emu.tools.check.result import Check
     from emu.tools.estimate import Estimate
     from sqtt import Kind
 
@@ -49,6 +49,13 @@ class Device(DeviceState):
     def zeros(self, shape: Shape, dtype: DTypeLike = np.float32, *, name: str | None = None) -> NDArray[Any]:
         """Like `array`. The host gives memory only to the pages that are touched."""
         return self.arrays.zeros(tuple(map(index, np.atleast_1d(np.asarray(shape, object)))), dtype, name)
+
+    def empty(self, shape: Shape, dtype: DTypeLike = np.float32, *, name: str | None = None) -> NDArray[Any]:
+        """Like `zeros`, with undefined contents: `check` reports a kernel that depends on them."""
+        from emu.tools.check.unwritten import mark_unwritten
+
+        mark_unwritten(array := self.zeros(shape, dtype, name=name))
+        return array
 
     def address(self, array: NDArray[Any]) -> int:
         """The pointer to the first element of a device array, of a slice of one, or of a module's symbol."""
@@ -123,6 +130,7 @@ class Device(DeviceState):
         block: Shape | None = None,
         lds_bytes: int = 0,
         sample: int | None = None,
+        mute: Collection[str] = (),
         max_instructions: int | None = None,
         progress: Progress | None = None,
     ) -> "Check":
@@ -131,4 +139,4 @@ class Device(DeviceState):
 
         options = LaunchOptions(grid, block, lds_bytes, max_instructions)
         with self.launching(kernel_of(kernel, self.gpu), arguments, options) as launch:
-            return check_launch(launch, sample, progress)
+            return check_launch(launch, sample, progress, mute=mute)

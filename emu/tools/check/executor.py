@@ -11,6 +11,7 @@ from emu.engine.launch import Launch
 from emu.engine.machine import RUNNING, Stop, build_machine
 from emu.paths import STEP
 from emu.tools.check import lockstep
+from emu.tools.check.history import LINE_BYTES, make_history
 from emu.tools.check.lds import DWORD_CELLS
 from emu.tools.check.plans import Plans
 from emu.tools.check.registers import BLOCK_DWORDS
@@ -78,6 +79,7 @@ class CheckingExecutor(Executor):
             sample=self._sample,
             tables=launch.space.table.tables,
             twin_tables=self._twin_launch.space.table.tables,
+            shares_l0=not launch.dispatch.kernel.descriptor.wgp_mode,
             junk=make_junk(),
             given_sgprs=_given_sgprs(self.machine.start.given_sgprs),
             lds_origins=np.zeros((slots, launch.lds_bytes // 4), np.int64),
@@ -88,6 +90,8 @@ class CheckingExecutor(Executor):
             written=np.zeros((slots, cells), np.int64),
             cell_shifts=np.full(slots, DWORD_CELLS),
             banks=np.zeros(1, STEP),
+            history=make_history(),
+            line_dwords=np.zeros(LINE_BYTES // 4 + 2, np.uint32),
         )
 
 

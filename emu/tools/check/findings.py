@@ -1,16 +1,48 @@
-"""What a check reports."""
+"""What a check finds, and how findings of one cause become one."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from html import escape
-from typing import Any, Literal
+from collections.abc import Collection, Hashable, Iterable
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, get_args
 
-from isa import Instruction, Kernel
+from isa import InputError, Instruction, Kernel
 
-FindingKind = Literal["missing-wait", "lds-race", "uninitialized", "out-of-bounds", "hazard", "deadlock", "fault"]
-HintKind = Literal["strict-wait", "bank-conflict", "possible-hazard", "padding"]
+FindingKind = Literal[
+    "missing-wait",
+    "lds-race",
+    "global-race",
+    "stale-read",
+    "uninitialized",
+    "out-of-bounds",
+    "hazard",
+    "deadlock",
+    "fault",
+]
+HintKind = Literal["strict-wait", "bank-conflict", "possible-hazard", "possible-race", "padding"]
+Hazard = Literal[
+    "VALUTransUseHazard",
+    "VALUPartialForwardingHazard",
+    "VALUMaskWriteHazard",
+    "VALUReadSGPRHazard",
+    "VcmpxPermlaneHazard",
+    "WMMA dependency",
+    "WMMA halves",
+    "expert mode",
+    "long clause",
+    "deallocation",
+    "MAD overlap",
+    "scalar offset",
+]
 
-_HINTS_SHOWN = 10
+_MUTABLE = (*get_args(FindingKind), *get_args(HintKind), *get_args(Hazard))
+_PLACES_SHOWN = 8
+
+
+class Witness(NamedTuple):
+    """The wave in which something was first seen."""
+
+    workgroup: tuple[int, int, int]
+    wave: int
+    executed: int  # the instructions that it had run before
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,13 +57,20 @@ class Finding:
     other_pc: int | None = None  # the second instruction concerned
     other_instruction: str | None = None
     line: str | None = None  # FILE:LINE of `pc`, where the code has debug information
+    hazard: Hazard | None = None
+    also: tuple[int, ...] = ()  # the other places at which the same cause shows
+    witness: Witness | None = None  # unless every wave that takes this path is one
 
     def _places(self) -> list[str]:
         """In the order in which they ran."""
         places = [(self.other_pc, self.other_instruction), (self.pc, self.instruction)]
         if self.kind == "uninitialized":
             places.reverse()
-        return list(dict.fromkeys(f"{pc:#x}  {text}" for pc, text in places if pc is not None))
+        lines = list(dict.fromkeys(f"{pc:#x}  {text}" for pc, text in places if pc is not None))
+        if self.also:
+            more = f" and {len(self.also) - _PLACES_SHOWN} more" * (len(self.also) > _PLACES_SHOWN)
+            lines.append(f"also at {', '.join(map(hex, self.also[:_PLACES_SHOWN]))}{more}")
+        return lines
 
     def _heading(self) -> str:
         return f"{self.kind} at {self.pc:#x}" + (f" ({self.line})" if self.line else "")
@@ -40,76 +79,86 @@ class Finding:
         return "\n    ".join([f"{self._heading()}: {self.message}", *self._places(), f"fix: {self.fix}"])
 
 
-class Findings:
-    """Keeps the first of each kind for each pair of places."""
+def validate_mute(mute: Collection[str]) -> frozenset[str]:
+    names = frozenset([mute] if isinstance(mute, str) else mute)
+    if unknown := sorted(names.difference(_MUTABLE)):
+        raise InputError(f"there is no kind or hazard {unknown[0]!r} to mute; there are: {', '.join(_MUTABLE)}")
+    return names
 
-    def __init__(self) -> None:
-        self._found: dict[tuple[str, frozenset[int]], Finding] = {}
+
+class Findings:
+    """Findings and hints as they turn up. It keeps the first of each kind for each pair of places."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._found: dict[Hashable, tuple[Finding, tuple[Hashable, ...]]] = {}
 
     def add(
-        self, kind: FindingKind | HintKind, at: Instruction, other: Instruction | None, message: str, fix: str
+        self,
+        kind: FindingKind | HintKind,
+        at: Instruction,
+        other: Instruction | None,
+        message: str,
+        fix: str,
+        *,
+        causes: Iterable[Hashable] = (),
+        hazard: Hazard | None = None,
+        witness: Witness | None = None,
     ) -> None:
-        key = kind, frozenset({at.address, (other or at).address})
+        """Those of one kind that share one of their `causes` are reported together."""
+        key = kind, hazard, frozenset({at.address, (other or at).address})
         if key not in self._found:
-            second = (other.address, str(other)) if other else (None, None)
-            self._found[key] = Finding(kind, at.address, str(at), message, fix, *second)
+            other_pc, other_text = (other.address, str(other)) if other else (None, None)
+            finding = Finding(
+                kind, at.address, str(at), message, fix, other_pc, other_text, hazard=hazard, witness=witness
+            )
+            self._found[key] = finding, tuple(causes)
 
-    def __iter__(self) -> Iterator[Finding]:
-        return iter(self._found.values())
+    def add_hazard(
+        self, name: Hazard, at: Instruction, other: Instruction | None, message: str, fix: str, is_certain: bool = True
+    ) -> None:
+        kind: FindingKind | HintKind = "hazard" if is_certain else "possible-hazard"
+        self.add(kind, at, other, f"{message} ({name})", fix, causes=[name], hazard=name)
 
-    def __len__(self) -> int:
-        return len(self._found)
+    @property
+    def has_faults(self) -> bool:
+        return any(_is_fault(finding) for finding, _ in self._found.values())
 
+    def report(self, mute: Collection[str] = ()) -> tuple[tuple[Finding, ...], tuple[Finding, ...]]:
+        """The findings by address, and the hints in the order in which they were added."""
+        kept = [each for each in self._found.values() if each[0].kind not in mute and each[0].hazard not in mute]
+        grouped = _grouped(self._with_lines(kept)) if kept else []
+        faults = sorted(filter(_is_fault, grouped), key=lambda finding: finding.pc)
+        return tuple(faults), tuple(finding for finding in grouped if not _is_fault(finding))
 
-@dataclass(frozen=True)
-class Check:
-    """What `check` found. Hints are what would be slow, or is not certain to be wrong."""
+    def _with_lines(self, found: list[tuple[Finding, tuple[Hashable, ...]]]) -> list[tuple[Finding, set[Hashable]]]:
+        """The copies that unrolling and inlining make of a pair of lines have one cause."""
+        from isa.analysis.lines import source_lines
 
-    kernel: Kernel
-    findings: tuple[Finding, ...]
-    hints: tuple[Finding, ...]
-    instructions: int  # wave-instructions checked
-    workgroups: int  # checked to their end; a sample, a fault or a deadlock leaves some out
-    launched_workgroups: int
+        lines, index_at = source_lines(self._kernel), self._kernel.program.index_at
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `rdnasim check --json` prints."""
-        return {
-            "kernel": self.kernel.name,
-            "arch": self.kernel.target.name,
-            "findings": [asdict(finding) for finding in self.findings],
-            "hints": [asdict(hint) for hint in self.hints],
-            "instructions": self.instructions,
-            "workgroups": self.workgroups,
-            "launched_workgroups": self.launched_workgroups,
-        }
+        def line_at(pc: int | None) -> str | None:
+            place = None if pc is None else lines[index_at[pc]]
+            return f"{place.file}:{place.line}" if place else None
 
-    def _summary(self) -> str:
-        groups = _count(self.launched_workgroups, "workgroup")
-        if self.workgroups < self.launched_workgroups:
-            groups = f"{self.workgroups:,} of {groups} finished"
-        found = f"{_count(len(self.findings), 'finding')} and {_count(len(self.hints), 'hint')}"
-        return f"{self.kernel.name}: {found} in {self.instructions:,} instructions ({groups})"
-
-    def __str__(self) -> str:
-        hints = [f"hint: {hint}" for hint in self.hints[:_HINTS_SHOWN]]
-        if left := len(self.hints) - len(hints):
-            hints.append(f"and {_count(left, 'more hint')}, which --json lists")
-        return "\n\n".join([*map(str, self.findings), *hints, self._summary()])
-
-    def __repr__(self) -> str:
-        return f"<Check of {self._summary()}>"
-
-    def _repr_html_(self) -> str:
-        def item(finding: Finding) -> str:
-            places = escape("\n".join(finding._places()))
-            heading = f"<b>{escape(finding._heading())}</b>: {escape(finding.message)}"
-            return f"<li>{heading}<pre>{places}</pre>Fix: {escape(finding.fix)}</li>"
-
-        findings, hints = (f"<ul>{''.join(map(item, group))}</ul>" for group in (self.findings, self.hints))
-        folded = f"<details><summary>Hints</summary>{hints}</details>" if self.hints else ""
-        return f"<p>{escape(self._summary())}</p>{findings}{folded}"
+        placed: list[tuple[Finding, set[Hashable]]] = []
+        for finding, causes in found:
+            line = line_at(finding.pc)
+            copies = [(finding.hazard, line, line_at(finding.other_pc))] if line else []
+            placed.append((replace(finding, line=line), {(finding.kind, cause) for cause in (*causes, *copies)}))
+        return placed
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number or 'no':{',' if number else ''}} {noun}{'s' * (number != 1)}"
+def _is_fault(finding: Finding) -> bool:
+    return finding.kind in get_args(FindingKind)
+
+
+def _grouped(found: list[tuple[Finding, set[Hashable]]]) -> list[Finding]:
+    """Each joins the earliest with which it shares a cause."""
+    leaders: dict[Hashable, int] = {}
+    places: dict[int, set[int]] = {}
+    for number, (finding, causes) in enumerate(found):
+        leader = min((leaders[cause] for cause in causes if cause in leaders), default=number)
+        places.setdefault(leader, set()).add(finding.pc)
+        leaders |= {cause: leader for cause in causes if cause not in leaders}
+    return [replace(found[n][0], also=tuple(sorted(pcs - {found[n][0].pc}))) for n, pcs in places.items()]

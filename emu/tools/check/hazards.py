@@ -8,8 +8,16 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from emu.tools.check.findings import Findings
-from emu.tools.check.registers import register_name, registers_of
+from emu.tools.check.findings import Findings, Hazard
+from emu.tools.check.registers import (
+    first_name,
+    register_name,
+    registers_of,
+    results_of,
+    sources_of,
+    uses_of,
+    vgpr_halves,
+)
 from isa import Instruction, Kernel
 from isa.classes import VECTOR_ALUS, Unit, class_of, immediate_of
 from isa.instruction import EXEC_HI, EXEC_LO, LITERAL, NULL, VCC_HI, VCC_LO, Space, operands_of
@@ -48,7 +56,9 @@ class _Facts:
     unit: Unit
     is_valu: bool
     is_transcendental: bool
-    vgpr_sources: frozenset[range]
+    vgpr_sources: frozenset[int]  # the halves of each operand
+    vgpr_reads: int  # two bits for each register
+    vgpr_writes: int
     sgpr_reads: frozenset[int]  # M0 and EXEC aside
     sgpr_writes: frozenset[int]
     drains: frozenset[str]  # dependency counters
@@ -62,7 +72,9 @@ def _facts_of(instruction: Instruction) -> _Facts:
         kind.unit,
         kind.unit in VECTOR_ALUS,
         kind.unit is Unit.TRANSCENDENTAL or instruction.opcode.name in _F64_TRANSCENDENTALS,
-        frozenset(registers_of(each) for each in operands_of(instruction) if each.read and each.space is Space.VGPR),
+        frozenset(vgpr_halves(uses_of(instruction, each)) for each in operands_of(instruction) if each.read) - {0},
+        vgpr_halves(sources_of(instruction)),
+        vgpr_halves(results_of(instruction)),
         frozenset(register for register in instruction.reads if register < NULL),
         frozenset(register for register in instruction.writes if register < NULL),
         frozenset(waited if kind.name == "alu_wait" else ()),
@@ -72,10 +84,9 @@ def _facts_of(instruction: Instruction) -> _Facts:
 class Hazards:
     start = Pipeline()
 
-    def __init__(self, kernel: Kernel, findings: Findings, hints: Findings) -> None:
+    def __init__(self, kernel: Kernel, findings: Findings) -> None:
         instructions, target = kernel.program.instructions, kernel.target
         self._findings, self._facts = findings, cache(lambda index: _facts_of(instructions[index]))
-        self._hints = hints
         self._is_rdna4, self._has_transcendental_use = target.generation == 12, target.instruction_set == "rdna3"
         self._is_rdna3_wave64 = target.generation == 11 and kernel.descriptor.wave_size == 64
 
@@ -109,13 +120,9 @@ class Hazards:
         return window
 
     def _add(
-        self, at: Instruction, other: Instruction, name: str, message: str, fix: str, is_certain: bool = True
+        self, at: Instruction, other: Instruction, name: Hazard, message: str, fix: str, is_certain: bool = True
     ) -> None:
-        details = at, other, f"{message} ({name})", f"put {fix} between them"
-        if is_certain:
-            self._findings.add("hazard", *details)
-        else:
-            self._hints.add("possible-hazard", *details)
+        self._findings.add_hazard(name, at, other, message, f"put {fix} between them", is_certain)
 
     def _wait_text(self, counter: str) -> str:
         return f"{'s_wait_alu' if self._is_rdna4 else 's_waitcnt_depctr'} depctr_{counter}(0)"
@@ -132,14 +139,13 @@ class Hazards:
                 self._add(second, first, "WMMA dependency", message, "v_nop or another VALU instruction")
 
     def _transcendental_use(self, facts: _Facts, window: tuple[int, ...]) -> None:
-        wanted, transcendentals = {register for source in facts.vgpr_sources for register in source}, 0
+        wanted, transcendentals = facts.vgpr_reads, 0
         for earlier in [each for each in map(self._facts, window) if each.is_valu][:_TRANSCENDENTAL_SHADOW]:
-            writer = earlier.instruction
-            if earlier.is_transcendental and transcendentals < _TRANSCENDENTALS_IN_SHADOW and wanted & writer.writes:
-                register = register_name(min(wanted & writer.writes))
-                message = f"it reads {register} too soon after the transcendental at {writer.address:#x}"
+            writer, shared = earlier.instruction, wanted & earlier.vgpr_writes
+            if earlier.is_transcendental and transcendentals < _TRANSCENDENTALS_IN_SHADOW and shared:
+                message = f"it reads {first_name(shared)} too soon after the transcendental at {writer.address:#x}"
                 self._add(facts.instruction, writer, "VALUTransUseHazard", message, self._wait_text("va_vdst"))
-            wanted -= writer.writes
+            wanted &= ~shared
             transcendentals += earlier.is_transcendental
 
     def _partial_forwarding(self, facts: _Facts, window: tuple[int, ...]) -> None:
@@ -149,7 +155,7 @@ class Hazards:
             if not earlier.is_valu:
                 change = change or (earlier.instruction if later is not None else None)
                 continue
-            written = {source for source in waiting if not earlier.instruction.writes.isdisjoint(source)}
+            written = {source for source in waiting if earlier.vgpr_writes & source}
             if written and later is None:
                 later = valus
             elif written and change and later is not None:
@@ -170,11 +176,12 @@ class Hazards:
         for write in unsettled:
             if write.counter not in settled and write.register in facts.sgpr_reads:
                 writer, register = self._facts(write.writer).instruction, register_name(write.register)
-                name, use = ("VALUReadSGPRHazard", "") if self._is_rdna4 else ("VALUMaskWriteHazard", " as a mask")
+                name: Hazard = "VALUReadSGPRHazard" if self._is_rdna4 else "VALUMaskWriteHazard"
+                use = "" if self._is_rdna4 else " as a mask"
                 message = (
                     f"the VALU read {register}{use} before {writer.address:#x} wrote it, so this may get the old value"
                 )
-                is_certain = self._is_rdna4 or write.counter == "sa_sdst"  # older compilers let the VALU's writes be
+                is_certain = not self._is_rdna4 and write.counter == "sa_sdst"  # older compilers let the others be
                 self._add(facts.instruction, writer, name, message, self._wait_text(write.counter), is_certain)
                 settled.add(write.counter)
         aged = (write._replace(salus=write.salus + (facts.unit is Unit.SALU)) for write in unsettled)

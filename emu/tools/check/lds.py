@@ -12,45 +12,14 @@ import numpy as np
 from _rdnasim.jit import jit, trailing_zeros
 from emu.engine.digest import digest_banks
 from emu.engine.machine import Machine
-from emu.tools.check.plans import ANY_FLAG, NO_FLAG, Access
-from emu.tools.check.shadow import ARRIVALS, Event, Shadow, log_event
+from emu.tools.check import order
+from emu.tools.check.plans import IN_LDS, Access, note_address
+from emu.tools.check.shadow import Event, Gap, Shadow, log_event
 
 DWORD_CELLS, BYTE_CELLS = 2, 0
 _WRITER, _READER, _EARLIER_READER = range(3)
 _WIDENED_LOAD = 16  # compilers widen a load up to its alignment
-
-
-@jit
-def start_order(watches: Any) -> None:
-    """All that the slot's earlier workgroups did comes first, so their touches need no clearing."""
-    for number in range(len(watches)):
-        watch = watches[number]
-        watch.done = watch.issued_at[0] = watch.issued
-        watch.signals = watch.waits = watch.passed = 0
-        for other in range(len(watches)):
-            watch.seen[other] = watches[other].issued
-
-
-@jit
-def count(plan: Any, watch: Any, pc: int) -> None:
-    watch.issued += plan.counts_as_lds
-    watch.waits += plan.waits
-    if plan.lds_limit >= 0:
-        watch.done = max(watch.done, watch.issued - plan.lds_limit)
-    if plan.signals:
-        watch.signals += 1
-        at = watch.signals % ARRIVALS
-        watch.issued_at[at], watch.done_at[at], watch.barrier_at[at] = watch.issued, watch.done, pc
-
-
-@jit
-def pass_barrier(watches: Any, watch: Any) -> None:
-    """A wave that did not signal it has ended."""
-    watch.passed = watch.waits
-    for number in range(len(watches)):
-        other = watches[number]
-        done = other.done_at[watch.passed % ARRIVALS] if other.signals >= watch.passed else other.issued
-        watch.seen[number] = max(watch.seen[number], done)
+_WIDEST_ATOMIC = 8
 
 
 @jit
@@ -61,16 +30,15 @@ def check_access(machine: Machine, shadow: Shadow, plan: Any) -> None:
     plan.conflicts += banks.stride
     size, limit = access.bytes, shadow.lds_bytes
     reach = limit if plan.access >= Access.WRITE else limit + -limit % min(size, _WIDENED_LOAD)
+    if plan.access >= Access.WRITE:
+        order.release(shadow.watches[slot, machine.control[0].wave], shadow.shares_l0)
     for part in range(access.lds_parts):
         left, previous = access.lds_lanes, -1
         while left:
             lane = trailing_zeros(left)
             left &= left - 1
             address = int(np.int64(access.lds_addresses[part][lane]))
-            if plan.flag == ANY_FLAG:
-                plan.flag = address
-            elif plan.flag != NO_FLAG and plan.flag != address:
-                plan.flag, plan.access = NO_FLAG, Access.READ.value
+            note_address(plan, address)
             if address + size > reach:
                 event = log_event(machine, shadow, Event.LDS_OUT_OF_RANGE.value, size)
                 event.lane, event.address = lane, address
@@ -98,7 +66,7 @@ def _touch(machine: Machine, shadow: Shadow, access: int, lane: int, start: int,
     for cell in range(start >> shift, end >> shift):
         touches = shadow.touches[slot, cell]
         writer = touches[_WRITER]
-        is_concurrent = writer.wave != number and writer.number > watch.seen[writer.wave]
+        is_concurrent = writer.wave != number and writer.number > watch.seen[IN_LDS, writer.wave]
         may_race = access != Access.POLL and access != Access.SWAP
         if access >= Access.WRITE:
             value = 0
@@ -109,21 +77,22 @@ def _touch(machine: Machine, shadow: Shadow, access: int, lane: int, start: int,
             shadow.written[slot, cell] = value
             for role in range(_READER, _EARLIER_READER + 1):
                 reader = touches[role]
-                if may_race and reader.wave != number and reader.number > watch.seen[reader.wave]:
-                    _log_race(machine, shadow, reader, lane, cell << shift)
-                is_guess = reader.wave == number and reader.number > watch.issued_at[watch.signals % ARRIVALS]
-                if access == Access.SWAP and is_guess:  # of a compare-and-swap loop, where a stale value does no harm
-                    shadow.plans[reader.pc].access = Access.POLL.value
+                if may_race and reader.wave != number and reader.number > watch.seen[IN_LDS, reader.wave]:
+                    _log_race(machine, shadow, access, reader, lane, cell << shift)
+                if access == Access.SWAP and reader.wave == number:
+                    shadow.plans[reader.pc].is_guess |= order.is_since_barrier(watch, IN_LDS, reader.number)
         if is_concurrent:
             if may_race and _conflict(access, int(np.int64(writer.access))):
-                _log_race(machine, shadow, writer, lane, cell << shift)
-            if access != Access.READ and access != Access.WRITE:
-                _acquire(shadow.watches[slot], watch, writer)
+                _log_race(machine, shadow, access, writer, lane, cell << shift)
+            if access != Access.WRITE and (access != Access.READ or writer.access > Access.WRITE):
+                order.acquire_from_wave(shadow.watches[slot], watch, int(np.int64(writer.wave)), shadow.shares_l0)
+                watch.seen[IN_LDS, writer.wave] = max(watch.seen[IN_LDS, writer.wave], writer.number)
         if access != Access.POLL:
             if access == Access.READ and touches[_READER].wave != number:
                 touches[_EARLIER_READER] = touches[_READER]
             touch = touches[_READER if access == Access.READ else _WRITER]
-            touch.number, touch.pc, touch.wave, touch.access = watch.issued, shadow.cursor[0].pc, number, access
+            touch.number, touch.pc, touch.wave = watch.issued[IN_LDS], shadow.cursor[0].pc, number
+            touch.access, touch.is_narrow = access, _is_narrow(machine)
 
 
 @jit
@@ -134,18 +103,20 @@ def _conflict(access: int, earlier_write: int) -> bool:
 
 
 @jit
-def _acquire(watches: Any, watch: Any, writer: Any) -> None:
-    for number in range(len(watches)):
-        watch.seen[number] = max(watch.seen[number], watches[writer.wave].seen[number])
-    watch.seen[writer.wave] = writer.number
+def _is_narrow(machine: Machine) -> bool:
+    return bool(machine.access[0].bytes <= _WIDEST_ATOMIC and machine.access[0].lds_parts == 1)
 
 
 @jit
-def _log_race(machine: Machine, shadow: Shadow, earlier: Any, lane: int, address: int) -> None:
+def _log_race(machine: Machine, shadow: Shadow, access: int, earlier: Any, lane: int, address: int) -> None:
+    """An atomic load is a plain instruction, so a narrow read that meets an atomic may be meant to."""
     control = machine.control[0]
-    barriers, other = shadow.watches[control.slot, control.wave].passed, shadow.watches[control.slot, earlier.wave]
-    at = barriers % ARRIVALS
-    was_under_way = 0 < barriers <= other.signals and earlier.number <= other.issued_at[at]
-    event = log_event(machine, shadow, Event.LDS_RACE.value, int(np.int64(earlier.pc)))
+    watch, other = shadow.watches[control.slot, control.wave], shadow.watches[control.slot, earlier.wave]
+    barrier = order.barrier_reached_early(watch, other, IN_LDS, earlier.number)
+    meets_atomic = min(access, earlier.access) == Access.READ and max(access, earlier.access) > Access.WRITE
+    is_doubtful = meets_atomic and barrier < 0 and earlier.is_narrow and _is_narrow(machine)
+    kind = Event.POSSIBLE_LDS_RACE.value if is_doubtful else Event.LDS_RACE.value
+    event = log_event(machine, shadow, kind, int(np.int64(earlier.pc)))
     event.lane, event.address, event.other_wave = lane, address, earlier.wave
-    event.barrier = other.barrier_at[at] if was_under_way else -1
+    if barrier >= 0:
+        event.gap, event.gap_pc = Gap.BARRIER_TOO_EARLY.value, barrier

@@ -1,5 +1,7 @@
 """The dispatch loop of a check: each instruction runs on the twin and on the machine, with the checks around it."""
 
+from typing import Any
+
 from _rdnasim.jit import call_native, entry, jit
 from emu.codegen.state import OP, WAVE, Status
 from emu.engine.groups import choose_slot, start_group
@@ -7,9 +9,9 @@ from emu.engine.linker import NO_HANDLER
 from emu.engine.machine import RUNNING, Machine, Stop
 from emu.engine.waves import run_wave
 from emu.paths import FREE
-from emu.tools.check import lds, undefined
+from emu.tools.check import global_memory, history, lds, operands, order, undefined
 from emu.tools.check.automaton import NEW_WAVE, STRETCH_SHIFT
-from emu.tools.check.plans import Access
+from emu.tools.check.plans import Access, Rule
 from emu.tools.check.shadow import LOG_LENGTH, MAX_WAVES, Event, Shadow
 from emu.tools.check.undefined import DEFINED, REPORTED
 
@@ -39,8 +41,12 @@ def advance(machine: Machine, twin: Machine, shadow: Shadow) -> int:
 
 @jit
 def _logs_have_room(shadow: Shadow) -> bool:
-    cursor = shadow.cursor[0]
-    return bool(cursor.events < LOG_LENGTH // 2 and cursor.stretches < shadow.stretches.shape[1] - 2 * MAX_WAVES)
+    return _may_step(shadow) and shadow.cursor[0].stretches < shadow.stretches.shape[1] - 2 * MAX_WAVES
+
+
+@jit
+def _may_step(shadow: Shadow) -> bool:
+    return bool(shadow.cursor[0].events < LOG_LENGTH // 2 and not history.is_full(shadow.history))
 
 
 @jit
@@ -56,7 +62,7 @@ def _start(machine: Machine, twin: Machine, shadow: Shadow, slot: int) -> None:
     if machine.paths.group[slot] == FREE:
         return
     undefined.start_twin(machine, twin, shadow, slot)
-    lds.start_order(shadow.watches[slot])
+    order.start_group(shadow.watches[slot])
     for number in range(machine.waves.shape[1]):
         shadow.watches[slot, number].stretch_start = machine.start.entry
         _log_stretch(shadow, machine.waves[slot, number].number, NEW_WAVE)
@@ -90,12 +96,12 @@ def _give_turns(machine: Machine, twin: Machine, shadow: Shadow, slot: int) -> i
 def _run(machine: Machine, twin: Machine, shadow: Shadow, slot: int, number: int) -> int:
     wave, watch = machine.waves[slot, number], shadow.watches[slot, number]
     until = wave.executed + _TURN
-    while wave.state == RUNNING and shadow.cursor[0].events < LOG_LENGTH // 2:
+    while wave.state == RUNNING and _may_step(shadow):
         pc = wave.pc
         if not shadow.plans[pc].is_prepared or (wave.mode ^ machine.ops[pc].mode) & machine.ops[pc].mode_mask:
             return Stop.UNLINKED.value
         if watch.passed < watch.waits:
-            lds.pass_barrier(shadow.watches[slot], watch)
+            order.pass_barrier(shadow.watches[slot], watch, shadow.shares_l0)
         stop = _step(machine, twin, shadow, slot, number)
         if shadow.plans[pc].ends_stretch or wave.pc != pc + 1 or wave.state != RUNNING or stop != Stop.DONE:
             _log_stretch(shadow, wave.number, watch.stretch_start << STRETCH_SHIFT | pc + 1)
@@ -108,24 +114,30 @@ def _run(machine: Machine, twin: Machine, shadow: Shadow, slot: int, number: int
 @jit
 def _step(machine: Machine, twin: Machine, shadow: Shadow, slot: int, number: int) -> int:
     wave, other, watch = machine.waves[slot, number], twin.waves[slot, number], shadow.watches[slot, number]
-    pc = shadow.cursor[0].pc = wave.pc
+    cursor, pc = shadow.cursor[0], wave.pc
+    cursor.pc, cursor.executed, cursor.reads_unwritten = pc, wave.executed, 0
     plan, handler, access = shadow.plans[pc], machine.ops[pc].handler, machine.access[0]
+    if plan.rule != Rule.NONE:
+        operands.check_operands(machine, shadow, plan)
     in_address = undefined.blame(machine, twin, shadow, watch, 0, plan.addresses)
     origin = undefined.blame(machine, twin, shadow, watch, plan.addresses, plan.sources)
     access.lanes = access.lds_lanes = twin.access[0].lanes = twin.access[0].lds_lanes = 0
     other.executed, branches, status = wave.executed, wave.branches, Status.NEXT.value
+    stop = Stop.DONE.value
+    if plan.may_reach_global:  # the machine goes first, to say where; otherwise last, as it changes the barrier
+        stop = _execute(machine, shadow, plan, watch)
     if handler != NO_HANDLER:
         twin_address = twin.waves.ctypes.data + wave.number * _WAVE_BYTES
         status = call_native(handler, twin_address, machine.ops.ctypes.data + pc * _OP_BYTES)
-    stop = run_wave(machine, slot, number, 1)
+    if not plan.may_reach_global:
+        stop = _execute(machine, shadow, plan, watch)
     if in_address != DEFINED and (status >= Status.BAD_ADDRESS or undefined.addresses_differ(access, twin.access[0])):
         undefined.report(machine, shadow, Event.UNDEFINED_ADDRESS.value, in_address)
         origin = REPORTED
     if stop != Stop.DONE:
         return stop
-    lds.count(plan, watch, pc)
-    if access.lds_lanes:
-        lds.check_access(machine, shadow, plan)
+    if cursor.reads_unwritten and plan.access == Access.ATOMIC:
+        undefined.follow_store(machine, twin, shadow, undefined.unwritten_origin(shadow))
     if origin != DEFINED:
         jumps_apart = status == Status.JUMP and wave.jump_address != other.jump_address
         if jumps_apart or (status == Status.BRANCH) != (wave.branches != branches):
@@ -134,4 +146,18 @@ def _step(machine: Machine, twin: Machine, shadow: Shadow, slot: int, number: in
             undefined.follow_store(machine, twin, shadow, origin)
     undefined.check_controls(machine, twin, shadow, origin)
     undefined.follow_results(machine, twin, shadow, watch, origin)
+    return stop
+
+
+@jit
+def _execute(machine: Machine, shadow: Shadow, plan: Any, watch: Any) -> int:
+    """On the machine alone, with the checks of order."""
+    control, access = machine.control[0], machine.access[0]
+    stop = run_wave(machine, control.slot, control.wave, 1)
+    if stop == Stop.DONE and plan.is_counted:
+        order.count(plan, watch, shadow.cursor[0].pc, shadow.shares_l0)
+        if access.lds_lanes:
+            lds.check_access(machine, shadow, plan)
+        if access.lanes and plan.may_reach_global:
+            global_memory.check_access(machine, shadow, plan, watch)
     return stop

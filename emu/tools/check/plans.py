@@ -3,25 +3,30 @@
 from collections.abc import Sequence
 from enum import IntEnum, auto
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from emu.codegen.state import SCC_SLOT, record
+from _rdnasim.jit import jit
+from emu.codegen.state import SCC_SLOT, ZERO_SLOT, record
+from emu.tools.check.coherence import invalidates_l0, invalidates_l1, looks_atomic, scope_in_loop, scope_of
 from emu.tools.check.registers import BLOCK_DWORDS, Use, results_of, sources_of
 from isa import Instruction, Kernel
 from isa.classes import Counter, Unit, class_of, counters_of, is_workgroup_barrier, waits_of
 from isa.instruction import EXEC_HI, EXEC_LO, SCC, VGPR0, Space, operands_of
 from isa.kernel import allocated_vgprs
 
+# The queues in which a wave's memory operations wait. Scalar loads and the sampler's count as done at once.
+IN_LDS, LOADS, STORES, AT_ONCE = range(QUEUES := 4)
+QUEUE_COUNTERS = Counter.LDS, Counter.LOAD, Counter.STORE
+
 _MAX_USES = 40
 _ADDRESS_ROLES = ("addr", "saddr", "rsrc", "soffset")
-ANY_FLAG, NO_FLAG = -1, -2
+_ANY_FLAG, _NO_FLAG = -1, -2
+_NO_LIMIT = 1 << 30
 _POLLING_LOOP = 256  # instructions, at most
-_SWAPS = frozenset(
-    f"{name}_{type_}"
-    for name in ("ds_cmpstore", "ds_cmpstore_rtn", "ds_storexchg_rtn", "flat_atomic_cmpswap", "flat_atomic_swap")
-    for type_ in ("b32", "b64", "f32", "f64")
-)
+_SWAPS = ("swap", "cmpstore", "storexchg")
+_BIT_LOCKS = ("_or_", "_and_")  # if they return
 
 
 class Access(IntEnum):
@@ -33,38 +38,69 @@ class Access(IntEnum):
     SWAP = auto()  # an atomic of which locks are made
 
 
+class Rule(IntEnum):
+    """What the values of its operands must obey."""
+
+    NONE = 0
+    REPEATED_LANES = auto()
+    SCALAR_ADDRESS = auto()
+
+
 PLAN = record(
     # `registers` holds the sources of addresses, the other sources, and the results; these say where each ends.
     ("addresses", np.int64),
     ("sources", np.int64),
     ("results", np.int64),
     ("access", np.int64),
-    ("flag", np.int64),  # the address that it has always read, if only that makes it a POLL; before that, ANY_FLAG
-    ("lds_limit", np.int64),  # the count of LDS operations that it waits for, or -1
+    ("rule", np.int64),
     ("is_prepared", np.bool_),
-    ("counts_as_lds", np.bool_),
-    ("signals", np.bool_),  # the workgroup's barrier
-    ("waits", np.bool_),
+    ("is_counted", np.bool_),  # `order` needs to see it
+    ("may_reach_global", np.bool_),
     ("ends_stretch", np.bool_),
     ("is_indexed", np.bool_),  # M0 picks its registers
     ("registers", np.int16, _MAX_USES),
     ("bits", np.uint32, _MAX_USES),
-    ("passes", np.int64),  # over the LDS banks, summed over the run
+    # For `order`
+    ("queues", np.int64),  # a bit for each that it joins
+    ("queue", np.int64),  # the one that says when its access to global memory is done
+    ("limits", np.int64, QUEUES),  # the operations that it lets stay under way
+    ("signals", np.bool_),  # the workgroup's barrier
+    ("waits", np.bool_),
+    ("invalidates_l0", np.bool_),
+    ("invalidates_l1", np.bool_),
+    # For races
+    ("is_atomic", np.bool_),  # or is a store that looks it
+    ("is_guess", np.bool_),  # a read for a compare-and-swap, where a stale value does no harm
+    ("scope", np.int64),
+    ("flag", np.int64),  # the address that it has always read, if only that makes it a POLL
+    # For `operands`
+    ("factor_registers", np.int64),  # the first of its sources
+    ("base_sgpr", np.int64),
+    ("offset_sgpr", np.int64),
+    ("offset", np.int64),
+    ("alignment", np.int64),
+    # Gathered over the run
+    ("passes", np.int64),  # over the LDS banks
     ("conflicts", np.int64),  # those of them that conflicts caused
+    ("unwritten_at", np.int64),  # the first address of unwritten device memory that it read
 )
+
+
+@jit
+def note_address(plan: Any, address: int) -> None:
+    """A read whose address moves is no poll."""
+    if plan.flag == _ANY_FLAG:
+        plan.flag = address
+    elif plan.flag != _NO_FLAG and plan.flag != address:
+        plan.flag, plan.access = _NO_FLAG, Access.READ.value
 
 
 def _access_of(instruction: Instruction) -> Access:
     traits, name = instruction.opcode.traits, instruction.opcode.name
-    if name in _SWAPS:
-        return Access.SWAP
     if "atomic" in traits or name in ("ds_append", "ds_consume"):
-        return Access.ATOMIC
+        locks = _SWAPS + (_BIT_LOCKS if instruction.operand("dst") else ())
+        return Access.SWAP if any(part in name for part in locks) else Access.ATOMIC
     return Access.WRITE if "store" in traits else Access.READ if "load" in traits else Access.NONE
-
-
-def _may_reach_lds(instruction: Instruction) -> bool:
-    return class_of(instruction).unit in (Unit.LDS, Unit.VMEM) and Counter.LDS in counters_of(instruction)
 
 
 def _is_barrier(instruction: Instruction, *classes: str) -> bool:
@@ -92,40 +128,70 @@ class Plans:
         instruction, plan = self._program.instructions[index], self.table[index]
         if plan.is_prepared:
             return
-        access = _access_of(instruction)
-        plan.flag = NO_FLAG
-        if access is Access.READ and _may_reach_lds(instruction) and index in self._polling_loops:
-            # An atomic load of LDS is a plain one. What gives a wait away is a loop that rereads one address.
-            address = {use.register for use in sources_of(instruction) if use.role == "addr"}
-            access, plan.flag = (
-                Access.POLL,
-                ANY_FLAG if address & self._polling_loops[index] or not address else NO_FLAG,
-            )
+        if access := _access_of(instruction):
+            self._plan_access(plan, index, access)
+        self._plan_registers(plan, instruction)
+        _plan_order(plan, instruction)
+        _plan_rule(plan, instruction)
+        plan.is_prepared, plan.ends_stretch = True, plan.waits or class_of(instruction).unit is Unit.BRANCH
+
+    def _plan_access(self, plan: Any, index: int, access: Access) -> None:
+        instructions = self._program.instructions
+        instruction = instructions[index]
+        plan.access, plan.flag, plan.scope = access, _NO_FLAG, scope_of(instruction)
+        plan.may_reach_global = class_of(instruction).unit is not Unit.LDS
+        plan.is_atomic = access > Access.WRITE or (access is Access.WRITE and looks_atomic(instructions, index))
+        if access is Access.READ and (loop := self._polling_loops.get(index)):
+            # An atomic load may be a plain one. What gives a wait away is a loop that rereads one address.
+            address = {use.register for use in sources_of(instruction) if use.role in _ADDRESS_ROLES}
+            if not address or any(address & each.writes for each in loop):
+                plan.flag = _ANY_FLAG
+            plan.access, plan.scope = Access.POLL, scope_in_loop(instruction, loop)
+
+    def _plan_registers(self, plan: Any, instruction: Instruction) -> None:
         # EXEC is left out, since the twins are never allowed to differ in it.
         sources = [use for use in self._existing(sources_of(instruction)) if use.register not in (EXEC_LO, EXEC_HI)]
-        addresses = [use for use in sources if access and (use.role in _ADDRESS_ROLES or not use.role)]
+        addresses = [use for use in sources if plan.access and (use.role in _ADDRESS_ROLES or not use.role)]
         uses = [*addresses, *(use for use in sources if use not in addresses), *self._existing(results_of(instruction))]
         plan.addresses, plan.sources, plan.results = len(addresses), len(sources), len(uses)
         plan.registers[: len(uses)] = [SCC_SLOT if use.register == SCC else use.register for use in uses]
         plan.bits[: len(uses)] = [use.bits for use in uses]
-        plan.access, plan.counts_as_lds = access, _may_reach_lds(instruction)
-        plan.lds_limit = waits_of(instruction).get(Counter.LDS, -1)
-        plan.signals, plan.waits = _is_barrier(instruction, "barrier_signal"), _is_barrier(instruction, "barrier_wait")
-        plan.ends_stretch = plan.waits or class_of(instruction).unit is Unit.BRANCH
+        plan.factor_registers = sum(use.role in ("src0", "src1") and use.register >= VGPR0 for use in sources)
         is_block = any(operand.dwords == BLOCK_DWORDS for operand in operands_of(instruction))
-        plan.is_prepared, plan.is_indexed = True, is_block or "relative" in instruction.opcode.traits
+        plan.is_indexed = is_block or "relative" in instruction.opcode.traits
 
     def _existing(self, uses: list[Use]) -> list[Use]:
         return [use for use in uses if use.register < self._register_limit]
 
     @cached_property
-    def _polling_loops(self) -> dict[int, set[int]]:
-        """For each instruction in a short loop that may be polling: the registers that the loop writes."""
-        instructions, loops = self._program.instructions, dict[int, set[int]]()
+    def _polling_loops(self) -> dict[int, Sequence[Instruction]]:
+        """For each instruction in a short loop that may be polling: the loop."""
+        instructions, loops = self._program.instructions, dict[int, Sequence[Instruction]]()
         for end, branch in enumerate(instructions):
             if class_of(branch).unit is Unit.BRANCH:
                 start = self._program.index_at.get(branch.branch_target or -1, end)
-                if 0 < end - start < _POLLING_LOOP and _may_poll(instructions[start:end]):
-                    written = set[int]().union(*(each.writes for each in instructions[start:end]))
-                    loops |= {index: written for index in range(start, end) if index not in loops}
+                if 0 < end - start < _POLLING_LOOP and _may_poll(loop := instructions[start:end]):
+                    loops |= {index: loop for index in range(start, end) if index not in loops}
         return loops
+
+
+def _plan_order(plan: Any, instruction: Instruction) -> None:
+    counters = counters_of(instruction) if class_of(instruction).unit in (Unit.LDS, Unit.VMEM) else ()
+    queues, limits = [queue for queue, each in enumerate(QUEUE_COUNTERS) if each in counters], waits_of(instruction)
+    if plan.may_reach_global and not queues:
+        queues = [AT_ONCE]
+    plan.queues, plan.queue = sum(1 << queue for queue in queues), max(queues, default=AT_ONCE)
+    plan.limits = [*(limits.get(counter, _NO_LIMIT) for counter in QUEUE_COUNTERS), 0]
+    plan.signals, plan.waits = _is_barrier(instruction, "barrier_signal"), _is_barrier(instruction, "barrier_wait")
+    plan.invalidates_l0, plan.invalidates_l1 = invalidates_l0(instruction), invalidates_l1(instruction)
+    plan.is_counted = any((queues, limits, plan.signals, plan.waits, plan.invalidates_l0, plan.invalidates_l1))
+
+
+def _plan_rule(plan: Any, instruction: Instruction) -> None:
+    unit, base, offset = class_of(instruction).unit, instruction.operand("saddr"), instruction.operand("soffset")
+    if unit is Unit.WMMA and instruction.target.generation == 11:
+        plan.rule = Rule.REPEATED_LANES
+    elif unit is Unit.SMEM and plan.access and base:
+        plan.rule, plan.offset = Rule.SCALAR_ADDRESS, instruction.modifiers.get("offset", 0)
+        plan.base_sgpr, plan.offset_sgpr = base.index, offset.index if offset else ZERO_SLOT
+        plan.alignment = {"8": 1, "16": 2}.get(instruction.opcode.name.rpartition("_")[2][1:], 4)

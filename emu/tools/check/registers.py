@@ -1,5 +1,6 @@
 """The registers that an instruction uses, down to their halves. They are numbered as in `Instruction.reads`."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from isa.instruction import (
@@ -61,8 +62,12 @@ def _bits(instruction: Instruction, operand: Operand) -> int:
     return (HIGH if operand.high else LOW) if is_half else WHOLE
 
 
+def uses_of(instruction: Instruction, operand: Operand) -> list[Use]:
+    return [Use(number, _bits(instruction, operand), operand.role) for number in registers_of(operand)]
+
+
 def _uses(instruction: Instruction, operands: list[Operand], all_: frozenset[int]) -> list[Use]:
-    named = [Use(number, _bits(instruction, each), each.role) for each in operands for number in registers_of(each)]
+    named = [use for each in operands for use in uses_of(instruction, each)]
     implied = all_ - {use.register for use in named}
     return named + [Use(register, WHOLE, "") for register in sorted(implied) if register < VGPR0]
 
@@ -73,6 +78,22 @@ def sources_of(instruction: Instruction) -> list[Use]:
 
 def results_of(instruction: Instruction) -> list[Use]:
     return _uses(instruction, [each for each in operands_of(instruction) if each.written], instruction.writes)
+
+
+def halves_of(uses: Iterable[Use]) -> int:
+    """Two bits for each register."""
+    mask = 0
+    for use in uses:
+        mask |= (bool(use.bits & LOW) | bool(use.bits & HIGH) << 1) << 2 * use.register
+    return mask
+
+
+def vgpr_halves(uses: Iterable[Use]) -> int:
+    return halves_of(use for use in uses if use.register >= VGPR0)
+
+
+def first_name(halves: int) -> str:
+    return register_name((halves & -halves).bit_length() - 1 >> 1)
 
 
 def register_name(register: int) -> str:

@@ -10,12 +10,16 @@ from _rdnasim.jit import jit
 from emu.codegen.state import record
 from emu.engine.machine import Machine
 from emu.engine.page_table import Tables
+from emu.tools.check.history import History
+from emu.tools.check.plans import QUEUES
 from isa.instruction import VGPR0
 
 REGISTERS = VGPR0 + 256
 MAX_WAVES = 32  # of a workgroup
 ARRIVALS = 4  # a split barrier lets waves be two apart
 LOG_LENGTH = 1 << 12
+# A wave's horizon, and where that stood when each of its caches was last invalidated.
+ORDERED, L1_CLEAN, L0_CLEAN = range(HORIZONS := 3)
 
 
 class Event(IntEnum):
@@ -26,18 +30,38 @@ class Event(IntEnum):
     UNDEFINED_MODE = auto()
     LDS_OUT_OF_RANGE = auto()
     LDS_RACE = auto()
+    POSSIBLE_LDS_RACE = auto()
+    GLOBAL_RACE = auto()
+    POSSIBLE_RACE = auto()
+    STALE_READ = auto()
+    UNEQUAL_HALVES = auto()
+    NEGATIVE_OFFSET = auto()
+    UNALIGNED_PARTS = auto()
+
+
+class Gap(IntEnum):
+    """Why two accesses are not ordered."""
+
+    NO_ORDER = 0
+    BARRIER_TOO_EARLY = auto()  # the first was still under way
+    FLAG_TOO_EARLY = auto()
+    FLAG_NOT_AWAITED = auto()  # the second began while the read of the flag was under way
 
 
 EVENT = record(
     ("kind", np.int64),
     ("pc", np.int64),  # an index into the program, like all here
-    ("cause", np.int64),  # the origin of an undefined value, or the other instruction of a race
+    ("cause", np.int64),  # the origin of an undefined value, the other instruction of a race, or an offending number
     ("group", np.int64),
     ("wave", np.int64),
-    ("lane", np.int64),  # the rest are for LDS
+    ("executed", np.int64),  # by that wave, before
+    ("lane", np.int64),  # the rest are for memory
     ("address", np.int64),
+    ("other_group", np.int64),
     ("other_wave", np.int64),
-    ("barrier", np.int64),  # that the other wave reached with its access under way, or -1
+    ("gap", np.int64),
+    ("gap_pc", np.int64),  # the barrier or flag that came too early
+    ("synchronised_at", np.int64),
 )
 
 CURSOR = record(
@@ -45,24 +69,38 @@ CURSOR = record(
     ("stretches", np.int64),
     ("started", np.int64),  # workgroups
     ("pc", np.int64),  # the instruction being checked
+    ("executed", np.int64),  # by its wave, before
+    ("reads_unwritten", np.int64),  # whether it reads device memory that nothing has written
 )
 
-# A wave numbers its LDS operations from 1, and goes on counting in the slot's next workgroup.
+# A wave numbers the operations of each queue from 1, and goes on counting in the slot's next workgroup.
 WATCH = record(
     ("stretch_start", np.int64),
-    ("issued", np.int64),
-    ("done", np.int64),  # those that a wait has covered
+    ("issued", np.int64, QUEUES),
+    ("done", np.int64, QUEUES),  # those that a wait has covered
+    ("released", np.int64, QUEUES),  # those that were done at its latest write
     ("signals", np.int64),  # barriers reached
     ("waits", np.int64),  # barriers waited for
     ("passed", np.int64),  # barriers whose order `seen` has taken in
-    ("issued_at", np.int64, ARRIVALS),  # at the latest signals
-    ("done_at", np.int64, ARRIVALS),
+    ("issued_at", np.int64, (ARRIVALS, QUEUES)),  # at the latest signals
+    ("done_at", np.int64, (ARRIVALS, QUEUES)),
+    ("horizons_at", np.int64, (ARRIVALS, HORIZONS)),
     ("barrier_at", np.int64, ARRIVALS),
-    ("seen", np.int64, MAX_WAVES),  # each other wave's operations that are certain to come before this one's next
+    ("seen", np.int64, (QUEUES, MAX_WAVES)),  # each other wave's operations that are certain to come before its next
+    ("fresh", np.int64, (QUEUES, MAX_WAVES)),  # those that it had seen when it last invalidated L0
+    ("has_news", np.int64),  # it has seen more since it last published
+    ("unpublished", np.int64, QUEUES),  # its earliest such operation in global memory...
+    ("latest", np.int64, QUEUES),  # ...and the end of that list
+    ("horizons", np.int64, HORIZONS),
+    ("awaited", np.int64, QUEUES),  # the operation that, once done...
+    ("awaited_horizon", np.int64, QUEUES),  # ...moves the horizon to here
+    ("flag_pc", np.int64),  # the write that last moved it
+    ("flag_group", np.int64),
+    ("synchronised_at", np.int64),  # its latest barrier, or read of a flag
     ("origins", np.int64, REGISTERS),
 )
 
-TOUCH = record(("number", np.int64), ("pc", np.int32), ("wave", np.int16), ("access", np.int16))
+TOUCH = record(("number", np.int64), ("pc", np.int32), ("wave", np.int16), ("access", np.int8), ("is_narrow", np.bool_))
 
 
 class Shadow(NamedTuple):
@@ -74,6 +112,7 @@ class Shadow(NamedTuple):
     sample: NDArray[np.int64]  # the workgroups to run and then the size of the grid; empty to run all
     tables: Tables  # of the launch's memory, and of its twin's
     twin_tables: Tables
+    shares_l0: bool  # a workgroup's waves do, in CU mode
     # For `undefined`
     junk: NDArray[np.uint32]
     given_sgprs: NDArray[np.bool_]
@@ -86,6 +125,9 @@ class Shadow(NamedTuple):
     written: NDArray[np.int64]  # [slot, cell]: what the last write left
     cell_shifts: NDArray[np.int64]  # [slot]: a cell is a dword, until an access needs it to be a byte
     banks: NDArray[Any]  # one STEP
+    # For `global_memory`
+    history: History
+    line_dwords: NDArray[np.uint32]  # room for a line and its two neighbouring dwords
 
 
 @jit
@@ -98,5 +140,7 @@ def log_event(machine: Machine, shadow: Shadow, kind: int, cause: int) -> Any:
     event = shadow.events[cursor.events]
     cursor.events = min(cursor.events + 1, LOG_LENGTH)
     event.kind, event.pc, event.cause = kind, cursor.pc, cause
-    event.group, event.wave = machine.paths.group[control.slot], control.wave
+    event.group = event.other_group = machine.paths.group[control.slot]
+    event.wave, event.executed, event.gap = control.wave, cursor.executed, Gap.NO_ORDER.value
+    event.synchronised_at = shadow.watches[control.slot, control.wave].synchronised_at
     return event

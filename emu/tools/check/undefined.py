@@ -22,8 +22,8 @@ from isa.instruction import EXEC_HI, EXEC_LO, VGPR0
 
 # An origin is `(pc + 1) << PC_SHIFT | what it read`: a register, or one of these.
 PC_SHIFT = 12
-FROM_LDS, FROM_SCRATCH, FROM_INDEXED = range(REGISTERS, REGISTERS + 3)
-FROM_PADDING = REGISTERS + 3  # scratch of which the same load also read written bytes, as in copying a structure
+FROM_LDS, FROM_SCRATCH, FROM_INDEXED, FROM_GLOBAL = range(REGISTERS, REGISTERS + 4)
+FROM_PADDING = REGISTERS + 4  # scratch of which the same load also read written bytes, as in copying a structure
 DEFINED = 0
 _UNWRITTEN = 1
 REPORTED = 2  # it came back from global memory, where only a finding can have put it
@@ -31,6 +31,7 @@ _ELSEWHERE = 1 << PC_SHIFT - 1  # a flag: the source differs only in lanes or bi
 
 _SAME, _DIFFERS_ELSEWHERE = -2, -1  # in place of the first lane that differs
 JUNK_WORDS = 1 << 12
+_SCRATCH_SPAN = 1 << 32
 
 
 def make_junk() -> Any:
@@ -146,6 +147,11 @@ def addresses_differ(ours: Any, theirs: Any) -> bool:
 
 
 @jit
+def is_scratch(address: int) -> bool:
+    return bool(SCRATCH_BASE <= address < SCRATCH_BASE + _SCRATCH_SPAN)
+
+
+@jit
 def _scratch_offset(machine: Machine, lane: int) -> int:
     """Undoes the interleaving of the lanes' stacks."""
     access, wave = machine.access[0], machine.waves[machine.control[0].slot, machine.control[0].wave]
@@ -165,9 +171,9 @@ def follow_store(machine: Machine, twin: Machine, shadow: Shadow, origin: int) -
             for part in range(access.lds_parts):
                 _mark(lds, int(np.int64(access.lds_addresses[part][lane]) >> 2), access.bytes, origin)
         elif access.lanes >> lane & 1:
-            if access.addresses[lane] >= SCRATCH_BASE:
+            if is_scratch(access.addresses[lane]):
                 _mark(scratch, _scratch_offset(machine, lane) >> 2, access.bytes, origin)
-            elif _stored_differently(machine, shadow, access.addresses[lane]):
+            elif differs_from_twin(shadow, access.addresses[lane], access.bytes):
                 report(machine, shadow, Event.UNDEFINED_STORE.value, origin)
 
 
@@ -178,13 +184,13 @@ def _mark(origins: Any, first: int, size: int, origin: int) -> None:
 
 
 @jit
-def _stored_differently(machine: Machine, shadow: Shadow, address: int) -> bool:
+def differs_from_twin(shadow: Shadow, address: int, size: int) -> bool:
     ours, theirs = (
         shadow.tables.regions[region_at(shadow.tables, address)],
         shadow.twin_tables.regions[region_at(shadow.twin_tables, address)],
     )
     offset = address - ours.start
-    size = min(machine.access[0].bytes, min(ours.writable, theirs.writable) - offset)  # a buffer may cut it short
+    size = min(size, min(ours.writable, theirs.writable) - offset)  # a buffer may cut it short
     if offset < 0 or size <= 0:
         return False
     copy_bytes(shadow.stored[0].ctypes.data, ours.host + offset, size)
@@ -195,6 +201,11 @@ def _stored_differently(machine: Machine, shadow: Shadow, address: int) -> bool:
 
 
 @jit
+def unwritten_origin(shadow: Shadow) -> int:
+    return int((shadow.cursor[0].pc + 1) << PC_SHIFT | FROM_GLOBAL)
+
+
+@jit
 def _loaded_origin(machine: Machine, twin: Machine, shadow: Shadow, lane: int, dword: int) -> int:
     access, slot, number = machine.access[0], machine.control[0].slot, machine.control[0].wave
     if access.lds_lanes >> lane & 1:
@@ -202,7 +213,7 @@ def _loaded_origin(machine: Machine, twin: Machine, shadow: Shadow, lane: int, d
         part, dword = dword // each, dword % each
         origins, what = shadow.lds_origins[slot], FROM_LDS
         dword += int(np.int64(access.lds_addresses[part & 1][lane]) >> 2)
-    elif access.lanes >> lane & 1 and access.addresses[lane] >= SCRATCH_BASE:
+    elif access.lanes >> lane & 1 and is_scratch(access.addresses[lane]):
         origins, what = shadow.scratch_origins[slot, number], FROM_SCRATCH
         offset, stack = _scratch_offset(machine, lane), machine.waves[slot, number].scratch_bytes
         dword += offset >> 2
@@ -210,7 +221,7 @@ def _loaded_origin(machine: Machine, twin: Machine, shadow: Shadow, lane: int, d
             if machine.scratch[slot, number, byte] == twin.scratch[slot, number, byte]:
                 what = FROM_PADDING
     else:
-        return REPORTED
+        return unwritten_origin(shadow) if shadow.cursor[0].reads_unwritten else REPORTED
     stored = origins[dword] if 0 <= dword < len(origins) else DEFINED
     return int(stored if stored != DEFINED else (shadow.cursor[0].pc + 1) << PC_SHIFT | what)
 

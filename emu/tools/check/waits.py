@@ -11,7 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 from emu.tools.check.findings import Findings
-from emu.tools.check.registers import HIGH, LOW, Use, register_name, results_of, sources_of
+from emu.tools.check.registers import WHOLE, first_name, halves_of, results_of, sources_of
 from isa import Instruction, Kernel
 from isa.classes import Counter, Unit, class_of, counters_of, waits_of
 
@@ -40,23 +40,23 @@ Flights = tuple[Flight, ...]  # oldest first
 class _Facts:
     reads: int  # two bits for each register
     writes: int
+    clobbers: int  # what it may disturb until it is done: a D16 load from memory puts back the other half
     counters: tuple[Counter, ...]
     in_order: bool
     limits: Mapping[Counter, int]
     is_fence: bool  # the waits before it may be there to order memory
 
 
-def _halves(uses: list[Use]) -> int:
-    mask = 0
-    for use in uses:
-        mask |= (bool(use.bits & LOW) | bool(use.bits & HIGH) << 1) << 2 * use.register
-    return mask
-
-
 def wait_text(generation: int, limits: Mapping[Counter, int]) -> str:
     if generation == 11:
         return "s_waitcnt " + " ".join(f"{_RDNA3_NAMES[counter]}({count})" for counter, count in limits.items())
     return " and ".join(f"s_wait_{_RDNA4_NAMES[counter]} {count}" for counter, count in limits.items())
+
+
+def drain_text(generation: int, counter: Counter) -> str:
+    if counter is Counter.STORE:
+        return "s_waitcnt_vscnt null, 0" if generation == 11 else "s_wait_storecnt 0"
+    return wait_text(generation, {counter: 0})
 
 
 class Waits:
@@ -69,7 +69,7 @@ class Waits:
 
     def _facts_of(self, index: int) -> _Facts:
         instruction = self._instructions[index]
-        kind = class_of(instruction)
+        kind, results = class_of(instruction), results_of(instruction)
         is_fence = (
             kind.unit is Unit.MESSAGE
             or kind.name in _FENCE_CLASSES
@@ -77,8 +77,9 @@ class Waits:
             or any(name in instruction.modifiers for name in _COHERENCE_MODIFIERS)
         )
         return _Facts(
-            _halves(sources_of(instruction)),
-            _halves(results_of(instruction)),
+            halves_of(sources_of(instruction)),
+            halves_of(results),
+            halves_of(use._replace(bits=WHOLE) if kind.unit is Unit.VMEM else use for use in results),
             tuple(counter for counter in counters_of(instruction) if counter in _RDNA4_NAMES),
             kind.unit in (Unit.LDS, Unit.VMEM),
             waits_of(instruction),
@@ -117,11 +118,12 @@ class Waits:
         load = self._facts(flight.issuer)
         if load.writes & facts.reads or (facts.is_fence and flight.slack is not None):
             return True
-        if not load.writes & facts.writes:
+        if not load.clobbers & facts.writes:
             return False
         # A load may follow another into a register if they write in order. RDNA4's vector loads only count in order.
         same_queue = load.in_order and facts.in_order and facts.counters == load.counters
-        return not same_queue or (self._generation == 12 and Counter.LOAD in load.counters)
+        in_any_order = self._generation == 12 and Counter.LOAD in load.counters
+        return not same_queue or (in_any_order and bool(load.writes & facts.writes))
 
     def _without(self, flights: Flights, relied_on: list[Flight]) -> Flights:
         """What is left once these are done. A missing wait counts as put in, so that it is reported once."""
@@ -146,10 +148,12 @@ class Waits:
         worst = min(reversed(late), key=lambda flight: flight.younger)
         user, load = self._instructions[index], self._instructions[worst.issuer]
         facts, loaded = self._facts(index), self._facts(worst.issuer)
-        verb, shared = ("reads", facts.reads) if facts.reads & loaded.writes else ("overwrites", facts.writes)
-        shared &= loaded.writes
-        register = register_name((shared & -shared).bit_length() - 1 >> 1)
-        message = f"it {verb} {register}, which the load at {load.address:#x} may not have written yet"
+        verb, used = ("reads", facts.reads) if facts.reads & loaded.writes else ("overwrites", facts.writes)
+        register, which = first_name(used & loaded.clobbers), f"which the load at {load.address:#x}"
+        if used & loaded.writes:
+            message = f"it {verb} {register}, {which} may not have written yet"
+        else:
+            message = f"it writes one half of {register}, {which} may undo when it writes the other"
         if worst.wait != _NO_WAIT:
             wait = self._instructions[worst.wait]
             why = "" if loaded.in_order else ", as scalar loads return in any order"
@@ -157,7 +161,8 @@ class Waits:
         limits = {
             flight.counter: min(each.younger for each in late if each.counter == flight.counter) for flight in late
         }
-        self._findings.add("missing-wait", user, load, message, f"put {wait_text(self._generation, limits)} before it")
+        fix = f"put {wait_text(self._generation, limits)} before it"
+        self._findings.add("missing-wait", user, load, message, fix)
 
     def add_hints(self, hints: Findings) -> None:
         """They hold together: a use is always charged to the last wait before it."""

@@ -12,10 +12,12 @@ PROLOGUE = {
 }
 
 
-def check(text, arch="gfx1100", wave_size=32, lds_bytes=None, **launch):
+def check(text, arch="gfx1100", wave_size=32, lds_bytes=None, wgp_mode=None, **launch):
     """The result, and the addresses of the marked lines."""
     lines = [line for line in f"{PROLOGUE[arch[:5]]}{text}\ns_endpgm".splitlines() if line.strip()]
-    kernel = isa.assemble("\n".join(lines), arch=arch, wave_size=wave_size, lds_bytes=lds_bytes).kernel()
+    kernel = isa.assemble(
+        "\n".join(lines), arch=arch, wave_size=wave_size, lds_bytes=lds_bytes, wgp_mode=wgp_mode
+    ).kernel()
     statements = zip([line for line in lines if not line.endswith(":")], kernel.program.instructions, strict=False)
     marked = [instruction.address for line, instruction in statements if "// !" in line]
     return emu.check(kernel, np.arange(1024, dtype=np.uint32), **launch), marked

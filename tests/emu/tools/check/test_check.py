@@ -86,6 +86,11 @@ def test_vgprs_beyond_the_descriptor(line):
     assert ".amdhsa_next_free_vgpr" in finding.fix
 
 
+def test_a_workgroup_that_fits_no_card_is_refused():
+    with pytest.raises(isa.InputError, match="192 VGPRs"):
+        check("v_mov_b32 v191, 0", arch="gfx1103", block=1024)
+
+
 def test_deadlocks():
     expect("deadlock", "s_barrier_wait -1 // !", arch="gfx1200", block=64)
     spin = "spin:\n global_load_b32 v2, v1, s[4:5] glc\n s_waitcnt 0\n v_cmp_eq_u32 0, v2\n s_cbranch_vccnz spin"
@@ -150,6 +155,7 @@ def test_command(cli, tmp_path):
     kernel.write_text(loads + "s_waitcnt vmcnt(0)\ns_endpgm")
     status, out, _ = cli("check", kernel, "--arg", "zeros:u32:32", "--json")
     assert (status, json.loads(out)["findings"], len(json.loads(out)["hints"])) == (0, [], 1)
+    assert "no hints" in cli("check", kernel, "--arg", "zeros:u32:32", "--mute", "strict-wait")[1]
     assert cli("check", kernel, "--grid", "0")[0] == 2
 
 

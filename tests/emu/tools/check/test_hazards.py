@@ -1,6 +1,7 @@
 import pytest
 
-from tests.emu.tools.check.cases import expect
+import isa
+from tests.emu.tools.check.cases import check, expect
 
 FILLER = "v_mov_b32 v9, 0\n"
 WMMA = "v_wmma_f32_16x16x16_f16 v[{}], v[{}], v[{}], 0".format
@@ -76,22 +77,105 @@ HAZARDS = {
 }
 
 
+def hazards(text, **options):
+    """Each one's name, and whether it is certain. They must be at the marked lines."""
+    result, marked = check(text, **options)
+    found = [each for each in (*result.findings, *result.hints) if each.kind != "strict-wait"]
+    assert [each.pc for each in found] == marked, str(result)
+    return [(each.hazard, each.kind == "hazard") for each in found]
+
+
 @pytest.mark.parametrize("name", HAZARDS)
 def test_hazard(name):
     first, second, affected, spared, enough, too_little = HAZARDS[name]
+    expected = name.partition(" (")[0], "ReadSGPR" not in name  # LLVM 19 does not know of that one
     for options in affected:
         for between in ("", *too_little):
-            (finding,) = expect("hazard", f"{first}\n{between}\n{second} // !", **options).findings
-            assert name.split()[0] in finding.message
-        for between in enough:
-            expect(None, f"{first}\n{between}\n{second}", **options)
-        (finding,) = expect("hazard", f"{first}\n{second} // !", **options).findings
-        if "depctr" in finding.fix:
-            expect(
-                None, f"{first}\n{finding.fix.removeprefix('put ').removesuffix(' between them')}\n{second}", **options
-            )
+            assert hazards(f"{first}\n{between}\n{second} // !", **options) == [expected]
+        result, _ = check(f"{first}\n{second}", **options)
+        fix = (*result.findings, *result.hints)[0].fix.removeprefix("put ").removesuffix(" between them")
+        for between in [*enough, *[fix] * ("depctr" in fix)]:
+            assert not hazards(f"{first}\n{between}\n{second}", **options)
     for options in spared:
-        expect(None, f"{first}\n{second}", **options)
+        assert not hazards(f"{first}\n{second}", **options)
+
+
+def test_a_transcendental_leaves_the_other_half_free():
+    assert not hazards("v_exp_f16 v0.l, v0.l\n v_add_f16 v2.l, v0.h, v0.h")
+    assert hazards("v_exp_f16 v0.h, v0.l\n v_add_f16 v2.l, v0.h, v0.h // !") == [("VALUTransUseHazard", True)]
+
+
+def test_one_hazard_in_many_places_is_one_finding_and_can_be_muted():
+    text = "v_rcp_f32 v2, v0\n v_add_f32 v3, v2, v2 // !\n" * 12
+    result, marked = check(text)
+    (finding,) = result.findings
+    assert [finding.pc, *finding.also] == marked
+    assert "and 3 more" in str(finding)
+    for name in ("hazard", "VALUTransUseHazard"):
+        assert not check(text, mute=[name])[0].findings
+    assert check(text, mute=["lds-race"])[0].findings
+    with pytest.raises(isa.InputError, match="no kind or hazard 'hazzard'"):
+        check(text, mute=["hazzard"])
+
+
+EXPERT = "ds_store_b32 v1, v0\n s_wait_dscnt 0\n s_setreg_imm32_b32 hwreg(26, 0, 2), {}\n".format
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "enough", "too_little", "is_certain"),
+    [
+        (f"v_mov_b32 v2, 0\n{FILLER}", "ds_store_b32 v1, v2", "va_vdst(1)", "va_vdst(2)", True),
+        (f"v_rcp_f32 v2, v0\n{FILLER}", "ds_store_b32 v1, v2", "va_vdst(0)", "va_vdst(1)", True),
+        ("v_mov_b32 v2, v0", "ds_load_b32 v0, v1", "va_vdst(0)", "va_vdst(1)", True),
+        ("v_mov_b32 v2, v0", "global_load_b32 v0, v1, s[4:5]", "va_vdst(0)", "va_vdst(1)", False),
+        ("ds_store_b32 v1, v0", "v_mov_b32 v0, 0", "vm_vsrc(0)", "vm_vsrc(1)", True),
+    ],
+)
+def test_expert_mode(first, second, enough, too_little, is_certain):
+    wait = f"{first}\n s_wait_alu depctr_{{}}\n {second}".format
+    assert hazards(f"{EXPERT(2)}{wait(too_little)} // !", **RDNA4) == [("expert mode", is_certain)]
+    assert not hazards(EXPERT(2) + wait(enough), **RDNA4)
+    assert not hazards(EXPERT(2) + EXPERT(0) + wait(too_little), **RDNA4)
+
+
+def test_a_store_that_is_done_has_read_its_sources():
+    assert not hazards(EXPERT(2) + "ds_store_b32 v1, v0\n s_wait_dscnt 0\n v_mov_b32 v0, 0", **RDNA4)
+
+
+@pytest.mark.parametrize(("options", "is_certain"), [(RDNA3, True), (RDNA4, False)])
+def test_a_long_clause(options, is_certain):
+    stores = "global_store_b32 v1, v0, s[4:5]\n" * 33
+    assert hazards(f"s_clause 32 // !\n{stores}", **options) == [("long clause", is_certain)]
+    assert not hazards(f"s_clause 31\n{stores}", **options)
+
+
+def test_deallocation():
+    message, store = "s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)", "scratch_store_b32 off, v0, off\n"
+    assert not hazards(f"global_store_b32 v1, v0, s[4:5]\n{message}")
+    assert hazards(f"{message}\n v_mov_b32 v2, v0 // !") == [("deallocation", True)]
+    assert hazards(f"{store}{message} // !") == [("deallocation", True)]
+    assert not hazards(f"{store} s_waitcnt_vscnt null, 0\n{message}")
+
+
+def test_a_wide_multiply_that_overlaps_its_source():
+    text = "v_mad_u64_u32 v[{}], null, v1, v0, 0".format
+    assert hazards(text("1:2") + " // !") == [("MAD overlap", False)]
+    assert not hazards(text("2:3"))
+    assert not hazards(text("1:2"), **RDNA3_5)
+
+
+def test_rdna3_wants_the_factors_in_both_halves_of_the_wave():
+    wmma = WMMA("8:15", "16:23", "16:23")
+    assert hazards(f"v_mov_b32 v23, v0\n {wmma} // !") == [("WMMA halves", False)]
+    assert not hazards(f"v_and_b32 v23, 15, v0\n {wmma}")
+
+
+def test_scalar_offsets():
+    text = "s_add_u32 s4, s4, {}\n s_mov_b32 s6, {}\n s_load_b32 s8, s[4:5], s6 offset:{}".format
+    for parts in ((16, 4, -8), (2, 0, 2), (0, 3, 1)):
+        assert hazards(text(*parts) + " // !") == [("scalar offset", False)]
+    for parts in ((16, 8, -8), (2, 4, 4)):
+        assert not hazards(text(*parts))
 
 
 def test_rdna4_matrices_may_chain_through_the_accumulator_only():
@@ -101,7 +185,7 @@ def test_rdna4_matrices_may_chain_through_the_accumulator_only():
 
 
 def test_a_register_that_the_valu_never_read_is_safe():
-    expect(None, "s_mov_b32 s8, 0\n v_mov_b32 v3, s8", **RDNA4)
+    assert not hazards("s_mov_b32 s8, 0\n v_mov_b32 v3, s8", **RDNA4)
 
 
 def test_a_mask_that_the_valu_overwrites_is_only_a_hint():

@@ -43,7 +43,14 @@ CASES = {
         [["ds_load_2addr_b32", "ds_store_b32"]],
     ),
     "atomics": ("v_mov_b32 v2, 0\n ds_add_u32 v2, v0", []),
-    "an atomic's result": ("v_mov_b32 v2, 0\n ds_add_u32 v2, v0\n ds_load_b32 v3, v2", [["ds_add_u32", "ds_load_b32"]]),
+    "an atomic in flight at the barrier": (
+        "v_mov_b32 v2, 0\n ds_add_u32 v2, v0\n s_barrier\n ds_load_b32 v3, v2",
+        [["ds_add_u32", "ds_load_b32"]],
+    ),
+    "a load too wide to be atomic": (
+        "v_mov_b32 v2, 0\n ds_add_u32 v2, v0\n ds_load_b128 v[4:7], v2",
+        [["ds_add_u32", "ds_load_b128"]],
+    ),
     "read in a loop": (
         STORE + "s_mov_b32 s6, 3\non:\n ds_load_b32 v3, v2\n"
         "v_xor_b32 v2, 4, v2\n v_cmp_eq_u32 0, v0\n s_sub_u32 s6, s6, 1\n s_cbranch_scc0 on",
@@ -97,6 +104,12 @@ def test_a_race_is_not_also_an_unwritten_read():
     (finding,) = expect("lds-race", text.replace("v3, v2", "v3, v2 // !"), block=128).findings
     assert "s_waitcnt lgkmcnt(0) before the barrier" in finding.fix
     assert pairs(text.replace("s_barrier", "").removeprefix(PARTNER)) == LOAD_AND_STORE
+
+
+def test_a_load_that_meets_an_atomic_may_be_atomic_itself():
+    """It is what LLVM makes of an atomic xor with 0."""
+    result = expect(None, "v_mov_b32 v2, 0\n ds_add_u32 v2, v0\n ds_load_b32 v3, v2", block=64)
+    assert [hint.kind for hint in result.hints] == ["possible-race"]
 
 
 def test_out_of_range():

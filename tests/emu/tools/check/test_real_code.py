@@ -19,12 +19,12 @@ def test_no_wait_is_missing_and_no_hazard_met_on_the_paths_of_real_captures(capt
     compiled = [capture for capture in captures if capture.kernel.arguments is not None]
     assert compiled
     for capture in compiled:
-        findings = Findings()
-        for rule in (Waits(capture.kernel, findings), Hazards(capture.kernel, findings, findings)):
+        findings = Findings(capture.kernel)
+        for rule in (Waits(capture.kernel, findings), Hazards(capture.kernel, findings)):
             state = rule.start
             for index in capture.waves[0].path()[:3000].tolist():
                 state = rule.step(state, index)
-        assert not [str(finding) for finding in findings], capture.name
+        assert not [str(finding) for finding in findings.report()[0]], capture.name
 
 
 @pytest.mark.parametrize("arch", ["gfx1100", "gfx1201"])

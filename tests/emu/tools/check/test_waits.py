@@ -46,6 +46,8 @@ RDNA3 = {
         global_load_d16_hi_b16 v2, v1, s[4:5]
         ds_store_b16 v1, v2
         ds_store_b16_d16_hi v1, v2 // !""",
+    "a write to the other half": "global_load_d16_hi_b16 v2, v1, s[4:5]\n v_mov_b16 v2.l, 5 // !",
+    "loads of both halves": "global_load_d16_hi_b16 v2, v1, s[4:5]\n global_load_d16_b16 v2, v1, s[4:5]",
     "a full counter": LOAD("v2") + LOAD("v3") * 64 + "v_mov_b32 v4, v2",
     "only from the second iteration": f"""s_mov_b32 s6, 3
         v_mov_b32 v2, 0
