@@ -9,6 +9,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from _rdnasim.jit import call_native, jit
+from _rdnasim.jit.records import Array, Record
+
 LINE_BYTES = 128
 
 # One executed instruction. Hints without a token and the closing `s_endpgm` are steps too.
@@ -35,8 +38,23 @@ IN_LDS = 8  # the digest is an LDS one, as a flat access's may be
 LOW_HALF_IDLE = 16  # wave64 only: no lane of that half was active
 HIGH_HALF_IDLE = 32
 SKIPPED = 64  # a capture shows that the hardware passed over it; otherwise EXEC_ZERO leaves that to the model
+IN_TIME = 128  # it has yet to be executed, and so has no digest: the model calls for that when the step issues
 
 FREE = -1
+NOT_CALLED, TO_REFILL, TO_EXECUTE = 0, 1, 2
+
+
+class SourceCall(Record):
+    """How the timing model calls its source without leaving compiled code."""
+
+    function: int  # its address, or 0 if the source is Python
+    context: int  # the function's argument
+    purpose: int
+    slot: int
+    wave: int
+    cycle: int  # of the dispatch
+    first_cycle: int  # the device's clock when the dispatch began
+    clock_mhz: int
 
 
 class Paths(NamedTuple):
@@ -48,6 +66,7 @@ class Paths(NamedTuple):
     # [slot]: the workgroup's number in launch order. The timing model sets FREE when its last wave has ended.
     group: NDArray[np.int64]
     wave_counts: NDArray[np.int64]  # [slot]: a partial workgroup has only the first so many waves
+    call: Array[SourceCall]
 
 
 class PathSource(Protocol):
@@ -58,4 +77,28 @@ class PathSource(Protocol):
         """Put the next workgroups into the FREE slots, while any remain, and `refill` each."""
 
     def refill(self, slot: int) -> None:
-        """Go on until each wave of the slot has ended, has a full ring, or waits at a barrier for one that has."""
+        """Go on until each wave of the slot has ended, stands at a barrier or an IN_TIME step, or has a full ring."""
+
+
+@jit
+def try_refill(paths: Paths, slot: int) -> bool:
+    """False if this needs Python, which must then `refill` that slot before all else."""
+    call = paths.call[0]
+    call.slot = slot
+    return call.function != 0 and _call_source(call, TO_REFILL) == 0
+
+
+@jit
+def execute_now(paths: Paths, slot: int, wave: int, cycle: int) -> None:
+    """Have the wave's IN_TIME step executed. If it faults, the next refill says so."""
+    call = paths.call[0]
+    call.slot, call.wave, call.cycle = slot, wave, cycle
+    _call_source(call, TO_EXECUTE)
+
+
+@jit
+def _call_source(call: SourceCall, purpose: int) -> int:
+    call.purpose = purpose
+    result = call_native(call.function, call.context, 0)
+    call.purpose = NOT_CALLED
+    return result

@@ -8,7 +8,17 @@ Compiled code may not allocate or raise (the compile fails if it does), and it c
 the GIL, and deaf to Ctrl-C, so an entry returns to Python a few times a second.
 """
 
-from _rdnasim.jit.entry import Entry, entry
+from _rdnasim.jit.entry import Entry, entry, native_form
 from _rdnasim.jit.functions import call_native, copy_bytes, fewer_in_python, jit, take_ticket, trailing_zeros
 
-__all__ = ["Entry", "call_native", "copy_bytes", "entry", "fewer_in_python", "jit", "take_ticket", "trailing_zeros"]
+__all__ = [
+    "Entry",
+    "call_native",
+    "copy_bytes",
+    "entry",
+    "fewer_in_python",
+    "jit",
+    "native_form",
+    "take_ticket",
+    "trailing_zeros",
+]

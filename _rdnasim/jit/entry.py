@@ -102,11 +102,14 @@ class _Pending:
         except Exception as error:
             self._code.set_exception(error)
 
-    def __call__(self, words: bytes) -> int:
+    def wait(self) -> Any:
         if self._native is None:
             with compiling:
                 self._native = _link(self._code.result(), self._key)
-        return int(self._native(words))
+        return self._native
+
+    def __call__(self, words: bytes) -> int:
+        return int(self.wait()(words))
 
 
 class _Lazy:
@@ -135,6 +138,16 @@ class _Lazy:
 def entry(function: Callable[Arguments, int]) -> Entry[Arguments]:
     """Compile a module-level function of ints, floats, C-contiguous arrays and (named) tuples of those."""
     return Entry(function)
+
+
+def native_form(bound: Callable[[], int]) -> tuple[int, int]:
+    """An address and an argument with which `call_native` calls what `bind` gave, for as long as that lives."""
+    assert isinstance(bound, partial)
+    if _DISABLED:
+        function, words = vars(bound).setdefault("callback", _Compiled(lambda _: int(bound()))), b""
+    else:
+        function, words = bound.func.wait() if isinstance(bound.func, _Pending) else bound.func, bound.args[0]
+    return ctypes.cast(function, ctypes.c_void_p).value or 0, np.frombuffer(words, np.uint8).ctypes.data
 
 
 def _flatten(value: object, words: list[int]) -> Hashable:

@@ -79,7 +79,10 @@ WAVE = record(
     ("vgprs", np.int64),  # the address of [register][lane]
     ("vgpr_count", np.int64),
     ("mode", np.int64),
-    ("executed", np.int64),  # instructions, which stand in for the cycle counters
+    ("executed", np.int64),  # instructions, which without timing stand in for the clocks
+    ("reached", np.int64),  # the step that the timing model last asked to be executed, or -1
+    ("cycle", np.int64),  # what the two clocks showed then
+    ("tick", np.int64),
     ("pc", np.int64),  # an index into the program
     ("previous_pc", np.int64),
     ("state", np.int64),

@@ -8,13 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from _rdnasim.errors import InputError
+from _rdnasim.jit import native_form
 from _rdnasim.jit.stopwatch import compiling
 from emu.codegen.form import Unsupported
 from emu.engine.faults import Faults
 from emu.engine.groups import advance
+from emu.engine.in_time import in_time_instructions
 from emu.engine.launch import Launch
 from emu.engine.linker import linker_of
-from emu.engine.machine import ALL_SLOTS, NEW_GROUPS, RUNNING, Stop, build_machine, bytes_per_group, reset_machine
+from emu.engine.machine import (
+    ALL_SLOTS,
+    ENDED,
+    NEW_GROUPS,
+    RUNNING,
+    Stop,
+    build_machine,
+    bytes_per_group,
+    reset_machine,
+)
 from emu.engine.spares import Spare, keep_spare, take_spare
 from emu.paths import Paths
 
@@ -53,7 +64,8 @@ class Executor:
         """The end of the furthest LDS access that missed the allocation, or 0."""
         return int(self.machine.access["lds_reach"][0])
 
-    def open(self, slots: int, *, with_paths: bool = True) -> Paths:
+    def open(self, slots: int, *, with_paths: bool = True, in_time: bool = True) -> Paths:
+        """Without `in_time`, the waves do not wait for a timing model to call for what depends on time."""
         fair_share = _PATH_STEPS // (slots * self.launch.dispatch.waves_per_group)
         ring = min(max(1 << fair_share.bit_length() >> 1, _SHORTEST_RING), _LONGEST_RING) if with_paths else 0
         dispatch = self.launch.dispatch
@@ -65,6 +77,8 @@ class Executor:
         else:
             self.machine = build_machine(self.launch, self.linker, slots, ring)
             self._advance = self._bind()
+        if ring:
+            self.machine.in_time[...] = in_time and in_time_instructions(dispatch.kernel)
         control = self._control = self.machine.control
         self._request, self._slot, self._executed = control["request"], control["slot"], control["executed"]
         self._request[0], control["pause_at"] = ALL_SLOTS, min(_PAUSE_INTERVAL, self.limit + 1)
@@ -92,6 +106,9 @@ class Executor:
 
     def start_groups(self) -> None:
         self._request[0], self._slot[0] = NEW_GROUPS, 0
+        call = self.machine.paths.call[0]
+        if not call.function:
+            call.function, call.context = native_form(self._advance)
         while not self.proceed():
             pass
 
@@ -145,9 +162,13 @@ class Executor:
 
     def _all_spin(self) -> bool:
         """Every wave that can run is spinning, nothing has changed since, and no other workgroup can start."""
-        waves, changes = self.machine.waves, self.machine.access[0].changes
+        waves, paths = self.machine.waves, self.machine.paths
+        busy = (waves["state"] == RUNNING) & (waves["spinning_since"] != self.machine.access[0].changes)
+        if paths.steps.size:  # the timing model starts what it has room for, and a wave leaves only once it is timed
+            busy |= (waves["state"] == ENDED) & (paths.taken < paths.written)
+            return not busy[paths.taken.any(axis=1)].any()
         can_start = self.machine.tickets[0] < self.launch.groups and self._control[0].resident < len(waves)
-        return not can_start and bool(np.all(waves["spinning_since"][waves["state"] == RUNNING] == changes))
+        return not can_start and not busy.any()
 
 
 def resident_groups(launch: Launch) -> int:

@@ -107,7 +107,15 @@ class Faults:
 
     def endless_spin(self, limit: int) -> GuestFault:
         cause = "deadlock: the wave spins, and no wave is left to change what it reads"
+        started = self._machine.control[0].finished + self._resident_groups()
+        if started < self._launch.groups:
+            cause += f" ({self._launch.groups - started:,} workgroups have no room to start)"
         return self._running_wave(f"{cause}, so it would reach the limit of {limit:,} instructions")
+
+    def _resident_groups(self) -> int:
+        """Under timing, the executor is ahead of the card by a few."""
+        paths, live = self._machine.paths, self._machine.groups["live"] > 0
+        return int(np.sum(live & paths.taken.any(axis=1) if paths.steps.size else live))
 
     def over_limit(self, limit: int) -> GuestFault:
         return self._running_wave(f"the run has reached its limit of {limit:,} instructions (--max-instructions)")

@@ -8,14 +8,38 @@ from numpy.typing import NDArray
 from _rdnasim.jit import copy_bytes, entry, jit, take_ticket
 from emu.engine.machine import ALL_SLOTS, NEW_GROUPS, RUNNING, Machine, Stop
 from emu.engine.waves import run_wave
-from emu.paths import FREE
+from emu.paths import FREE, TO_EXECUTE, TO_REFILL, SourceCall
 
 _TURN = 8192  # instructions of one wave, after which a wave that it may be waiting for gets its turn
+_REAL_TIME_MHZ = 100
 
 
 @entry
 def advance(machine: Machine) -> int:
-    """Work on `control.request`. After any `Stop` but DONE, a further call goes on from there."""
+    """Serve Python or the timing model. After any `Stop` but DONE, a further call from Python goes on from there."""
+    control, call = machine.control[0], machine.paths.call[0]
+    if call.purpose == TO_EXECUTE:
+        return _execute_in_time(machine, call)
+    if call.purpose == TO_REFILL:
+        control.request = control.slot = call.slot
+    stop = _work_on_request(machine) if control.unseen_stop == Stop.DONE else int(control.unseen_stop)
+    control.unseen_stop = stop if call.purpose == TO_REFILL else Stop.DONE.value
+    return stop
+
+
+@jit
+def _execute_in_time(machine: Machine, call: SourceCall) -> int:
+    """The wave was announced with its instruction linked, so only a fault can keep that from running."""
+    wave = machine.waves[call.slot, call.wave]
+    wave.reached, wave.cycle = wave.executed, call.first_cycle + call.cycle
+    wave.tick = wave.cycle * _REAL_TIME_MHZ // call.clock_mhz
+    stop = run_wave(machine, call.slot, call.wave, 1)
+    machine.paths.written[call.slot, call.wave] = wave.reached + 1
+    return stop
+
+
+@jit
+def _work_on_request(machine: Machine) -> int:
     control, numbers = machine.control[0], machine.paths.group
     while control.executed < control.pause_at:
         slot = control.slot
@@ -60,8 +84,10 @@ def _give_turns(machine: Machine, slot: int) -> int:
         before, can_run = control.executed, False
         for number in range(len(waves)):
             if waves[number].state == RUNNING:
-                can_run = True
-                room = ring - (paths.written[slot, number] - paths.taken[slot, number]) if ring else _TURN
+                can_run, written = True, paths.written[slot, number]
+                if written > waves[number].executed != waves[number].reached:  # it waits for the timing model
+                    continue
+                room = ring - (waves[number].executed - paths.taken[slot, number]) if ring else _TURN
                 stop = run_wave(machine, slot, number, room)
                 if stop != Stop.DONE:
                     return stop
@@ -124,7 +150,7 @@ def _start_wave(machine: Machine, slot: int, number: int, shape: int) -> None:
     wave.pc, wave.state, wave.mode, wave.group_waves = start.entry, RUNNING, start.mode, start.wave_counts[shape]
     wave.page_table, wave.load_base = control.page_table, control.load_base
     wave.executed = wave.branches = wave.has_signalled = wave.is_released = 0
-    wave.probe_pc = wave.spinning_since = wave.previous_pc = -1
+    wave.probe_pc = wave.spinning_since = wave.previous_pc = wave.reached = -1
 
 
 @jit

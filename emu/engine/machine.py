@@ -12,7 +12,7 @@ from emu.engine.digest import WORKSPACE
 from emu.engine.launch import MAX_USER_SGPRS, Launch
 from emu.engine.linker import Linker
 from emu.engine.start import Start, start_of
-from emu.paths import FREE, STEP, Paths
+from emu.paths import FREE, STEP, Paths, SourceCall
 from isa.kernel import allocated_vgprs
 
 RUNNING, AT_BARRIER, ENDED = 0, 1, 2  # a wave's state
@@ -53,6 +53,7 @@ CONTROL = record(
     ("slot", np.int64),  # the one being run
     ("wave", np.int64),  # the wave of it that stopped...
     ("status", np.int64),  # ...with this fault
+    ("unseen_stop", np.int64),  # with which a call from the timing model ended, until Python has it
     ("open_slots", np.int64),
     ("finished_before_pass", np.int64),
 )
@@ -63,6 +64,7 @@ class Machine(NamedTuple):
     access: NDArray[Any]  # one ACCESS
     ops: NDArray[Any]
     code_addresses: NDArray[np.int64]  # of the instructions in their code object, ascending
+    in_time: NDArray[np.bool_]  # of each instruction: whether a wave waits there for the timing model
     groups: NDArray[Any]  # [slot]
     waves: NDArray[Any]  # [slot, wave]
     vgprs: NDArray[np.uint32]  # [slot, wave, register * lane]
@@ -106,12 +108,15 @@ def build_machine(launch: Launch, linker: Linker, slots: int, ring: int) -> Mach
         access=_zeros((1,), ACCESS),
         ops=linker.ops(),
         code_addresses=linker.addresses,
+        in_time=np.zeros(len(linker.addresses), np.bool_),
         groups=_zeros((slots,), GROUP),
         waves=_zeros(shape, WAVE),
         vgprs=_zeros((*shape, vgpr_count * lanes), np.uint32),
         lds=_zeros((slots, launch.lds_bytes), np.uint8),
         scratch=_zeros((*shape, dispatch.scratch_bytes * lanes), np.uint8),
-        paths=Paths(steps, written, taken, np.full(slots, FREE), np.full(slots, dispatch.waves_per_group)),
+        paths=Paths(
+            steps, written, taken, np.full(slots, FREE), np.full(slots, dispatch.waves_per_group), SourceCall.array(1)
+        ),
         start=start_of(dispatch),
         workspace=np.zeros(WORKSPACE, np.int64),
         generation=kernel.target.generation,

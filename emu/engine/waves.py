@@ -19,11 +19,11 @@ _PROBE_INTERVAL = 4096  # taken branches
 
 @jit
 def run_wave(machine: Machine, slot: int, number: int, budget: int) -> int:
-    """Execute up to `budget` instructions, or until the wave ends, reaches a barrier or needs Python."""
+    """Execute up to `budget` instructions, or until the wave ends, needs Python, or waits for a barrier or time."""
     control, wave, ops = machine.control[0], machine.waves[slot, number], machine.ops
     wave_address, first_op = machine.waves.ctypes.data + wave.number * _WAVE_BYTES, ops.ctypes.data
     steps, lanes = machine.paths.steps[slot, number], machine.start.lanes
-    pc, began, stop, flags = wave.pc, wave.executed, Stop.DONE.value, 0
+    pc, began, stop, flags, announced = wave.pc, wave.executed, Stop.DONE.value, 0, 0
     while wave.executed < began + budget:
         op = ops[pc]
         if (wave.mode ^ op.mode) & op.mode_mask:
@@ -31,6 +31,10 @@ def run_wave(machine: Machine, slot: int, number: int, budget: int) -> int:
             break
         if len(steps):
             flags = _exec_flags(wave, lanes)
+            if machine.in_time[pc] and wave.executed != wave.reached:
+                step = steps[wave.executed & len(steps) - 1]
+                step.instruction, step.flags, announced = pc, flags | paths.IN_TIME, 1
+                break
         status = Status.NEXT.value
         if op.handler != NO_HANDLER:
             status = call_native(op.handler, wave_address, first_op + pc * _OP_BYTES)
@@ -55,7 +59,7 @@ def run_wave(machine: Machine, slot: int, number: int, budget: int) -> int:
             machine.access[0].changes += 1
             if wave.state != RUNNING:
                 break
-    wave.pc, machine.paths.written[slot, number] = pc, wave.executed
+    wave.pc, machine.paths.written[slot, number] = pc, wave.executed + announced
     control.executed += wave.executed - began
     control.wave = number
     return stop

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from emu.codegen.form import Form, Unsupported
 from emu.codegen.operands import Op
 from emu.codegen.state import LDS_APERTURE, SCRATCH_APERTURE, Status
-from emu.codegen.values import U32, U64, Value, constant
+from emu.codegen.values import U32, U64, Value, constant, select
 from emu.semantics.registry import instruction
-from isa.instruction import VCC_LO
+from isa.instruction import VCC_LO, Instruction
 
 MODE, STATUS, STATE_PRIV, GPR_ALLOC, LDS_ALLOC, MEMORY_BASES = 1, 2, 4, 5, 6, 15
 HW_ID1, HW_ID2, CYCLES, CYCLES_HIGH = 23, 24, 29, 30
@@ -16,13 +16,29 @@ _NEVER_SET = {11: (3, 7, HW_ID2), 12: (7, 17, 18, 19, HW_ID2)}  # exception flag
 _NOT_KEPT = {11: (3,), 12: (18, 26)}
 _INTERRUPT, _DEALLOCATE_VGPRS, _GET_DOORBELL, _GET_REALTIME = 1, 3, 128, 131
 _MODE_BITS = {11: 0x08BFFFFF, 12: 0x098000FF}  # the others are reserved
-_CYCLES_PER_TICK = 25  # the real-time counter runs at 100 MHz
+_CYCLES_PER_TICK = 25  # of the real-time counter, without timing
 
 
 def _status(op: Op) -> Value:
     empty_masks = ((op.exec == 0).to(U32) << 9) | ((op.scalar(VCC_LO, op.lanes) == 0).to(U32) << 10)
     in_group, valid = (op.wave.get("group_waves") > 1).to(U32) << 11, 1 << 16
     return empty_masks | in_group | valid | (op.scc if op.form.generation == 11 else (op.lanes == 64) << 29)
+
+
+def reads_a_clock(instruction: Instruction) -> bool:
+    name = instruction.opcode.name
+    if name == "s_getreg_b32":
+        return _field(instruction.operands[-1].value & 0xFFFF)[0] in (CYCLES, CYCLES_HIGH)
+    return name.startswith("s_sendmsg_rtn") and instruction.operands[-1].value & 255 == _GET_REALTIME
+
+
+def _clock(op: Op, name: str, period: int) -> Value:
+    """Without timing, it advances once in `period` of the wave's own instructions."""
+    return select(op.wave.get("reached").signed < 0, op.wave.get("executed") // period, op.wave.get(name))
+
+
+def _cycles(op: Op) -> Value:
+    return _clock(op, "cycle", 1)
 
 
 Reader = Callable[[Op], Value]
@@ -38,13 +54,13 @@ _READERS: dict[int, dict[int, Reader]] = {
     11: {
         **_COMMON,
         MEMORY_BASES: lambda op: constant(LDS_APERTURE | (SCRATCH_APERTURE >> 16), U32),
-        CYCLES: lambda op: op.wave.get("executed") & 0xFFFFF,
+        CYCLES: lambda op: _cycles(op) & 0xFFFFF,
     },
     12: {
         **_COMMON,
         STATE_PRIV: lambda op: op.scc.to(U32) << 9,
-        CYCLES: lambda op: op.wave.get("executed"),
-        CYCLES_HIGH: lambda op: op.wave.get("executed") >> 32,
+        CYCLES: _cycles,
+        CYCLES_HIGH: lambda op: _cycles(op) >> 32,
     },
 }
 
@@ -102,4 +118,4 @@ def ask(op: Op) -> None:
     if message not in (_GET_DOORBELL, _GET_REALTIME):
         raise Unsupported("of the messages that return, only the real time and the doorbell are modelled")
     op.count_change()
-    op.write("dst", op.wave.get("executed") // _CYCLES_PER_TICK if message == _GET_REALTIME else constant(0, U64))
+    op.write("dst", _clock(op, "tick", _CYCLES_PER_TICK) if message == _GET_REALTIME else constant(0, U64))

@@ -33,6 +33,7 @@ class Setup:
 
     gpu: Gpu
     cold: bool = False
+    first_cycle: int = 0  # the device's clock, from which a kernel's clocks go on
     traced: Mapping[int, Place] = field(default_factory=dict)  # by engine; with none, there is no trace
     first_place: Place = field(default_factory=Place)  # of the first wave
     exclude: Collection[Kind] = ()

@@ -2,13 +2,11 @@
 
 from _rdnasim.jit import entry, fewer_in_python, jit
 from _rdnasim.jit.records import Array, Record
-from emu.timing.accounting.stalls import Cause
 from emu.timing.constants import NEVER, SIMDS_PER_WGP
 from emu.timing.core.arbiter import step_simd
 from emu.timing.core.dispatcher import Dispatcher, launch_groups
-from emu.timing.core.head import hold
 from emu.timing.core.sending import step_memory_path
-from emu.timing.core.sequencer import prepare
+from emu.timing.feeding import feed_starved
 from emu.timing.memory.caches import QUANTUM
 from emu.timing.model import Model, needs_flush
 
@@ -31,19 +29,21 @@ def advance(m: Model, d: Dispatcher, clocks: Array[Clock]) -> int:
     """Go on up to the clock's `until`, or until Python is needed, or for a while. Returns 0 once nothing is left."""
     clock, progress, steps_left = clocks[0], m.progress[0], fewer_in_python(_STEPS_PER_CALL)
     progress.requests = 0
-    _feed_starved(m)
+    feed_starved(m)
     while steps_left > 0 and not _needs_python(m):
         if clock.wgp == len(m.wgps):
             if clock.now >= clock.until:
                 return 0
             clock.horizon = min(clock.now + QUANTUM, clock.until)
             clock.next_launch = launch_groups(m, d, clock.now, clock.horizon)
+            feed_starved(m)
             if _needs_python(m):
                 break
             clock.wgp, clock.ended_before = 0, progress.waves_ended
         while clock.wgp < len(m.wgps):
-            if m.wgps[clock.wgp].next < clock.horizon:
+            while m.wgps[clock.wgp].next < clock.horizon:
                 steps_left -= _run_wgp(m, clock.wgp, clock.horizon)
+                feed_starved(m)
                 if _needs_python(m) or steps_left <= 0:
                     return 1
             clock.wgp += 1
@@ -63,28 +63,10 @@ def _needs_python(m: Model) -> bool:
 
 
 @jit
-def _feed_starved(m: Model) -> None:
-    """A wave that a refill brings no step stands at a barrier, where its source waits for the others."""
-    progress = m.progress[0]
-    count, progress.starved = progress.starved, 0
-    for position in range(count):
-        index = m.starved[position]
-        wave = m.waves[index]
-        if wave.head.taken == m.paths.written[wave.group, wave.member]:
-            m.starved[progress.starved] = index
-            progress.starved += 1
-            continue
-        wave.starved, wgp = False, m.wgps[wave.simd // SIMDS_PER_WGP]
-        hold(m.ledger, wave.head, wgp.now + 1, Cause.BARRIER.value)
-        prepare(m, wave)
-        wgp.next = min(wgp.next, m.simds[wave.simd].contest.next)
-
-
-@jit
 def _run_wgp(m: Model, index: int, horizon: int) -> int:
     wgp, first = m.wgps[index], index * SIMDS_PER_WGP
     now, steps = wgp.next, 0
-    while now < horizon and not _needs_python(m):
+    while now < horizon and not m.progress[0].starved and not needs_flush(m):
         for simd in range(first, first + SIMDS_PER_WGP):
             if m.simds[simd].contest.next <= now:
                 step_simd(m, m.simds[simd], now)

@@ -63,6 +63,7 @@ class Request(IntEnum):
 class Progress(Record):
     requests: int
     starved: int  # how many of `Model.starved` count
+    is_refilled: bool  # Python has been asked to refill the last of them
     instructions: int  # of the waves that have ended
     waves_started: int
     waves_ended: int

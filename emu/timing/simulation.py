@@ -43,6 +43,8 @@ class Simulation:
         self.groups = dispatch.groups if setup.groups is None else setup.groups
         slots = min(self.groups, resident + min(resident // 4, _SPARE_SLOTS) + gpu.engines)
         self.model = new_model(dispatch, source, setup, slots)
+        call = self.model.paths.call[0]
+        call.first_cycle, call.clock_mhz = setup.first_cycle, gpu.clock_mhz
         first_simd = simd_index(gpu, 0, *setup.first_place)
         self._dispatcher = new_dispatcher(dispatch, gpu, self.groups, slots, first_simd, setup.script)
         clocks = Clock.of(wgp=gpu.wgps)
@@ -77,8 +79,7 @@ class Simulation:
         while self._advance():
             requests = int(state.requests)
             if requests & Request.REFILL:
-                for slot in sorted(set(m.waves["group"][m.starved[: state.starved]].tolist())):
-                    self._source.refill(slot)
+                self._source.refill(int(m.paths.call[0].slot))
             if requests & Request.START_GROUPS:
                 self._start_groups()
             if needs_flush(m):

@@ -163,7 +163,12 @@ def _setup(device: DeviceState, options: RunOptions) -> "Setup":
     place = Place(*options.traced_simd)
     traced = {0: place} if options.trace else {}
     return Setup(
-        gpu=device.gpu, cold=options.cold, traced=traced, first_place=place, exclude=frozenset(options.exclude)
+        gpu=device.gpu,
+        cold=options.cold,
+        first_cycle=device.cycle,
+        traced=traced,
+        first_place=place,
+        exclude=frozenset(options.exclude),
     )
 
 

@@ -1,7 +1,7 @@
 """An instruction that has won its gate goes to its unit."""
 
 from _rdnasim.jit import jit
-from emu.paths import BRANCH_TAKEN
+from emu.paths import BRANCH_TAKEN, IN_TIME, execute_now
 from emu.timing.accounting.events import SALU_EXECUTED, VALU_EXECUTED, emit, emit_alu_exec
 from emu.timing.accounting.stalls import Cause
 from emu.timing.constants import SIMDS_PER_WGP
@@ -36,6 +36,8 @@ def issue(m: Model, simd: Simd, wave: ResidentWave, gate: int, now: int) -> bool
         take_step(m, wave)
         end_wave(m, simd, wave, now)
         return False
+    if head.step_flags & IN_TIME:
+        execute_now(m.paths, wave.group, wave.member, now)
     head.ready, head.issues = now + 1, head.issues + 1
     head.account.last_issue, head.account.last_instruction = now, head.instruction
     wave.turnaround.can_fold = gate != Gate.NONE.value and gate != Gate.BRANCH.value

@@ -15,7 +15,7 @@ from emu.timing.core.hazards import CAUSES, Hazard
 from emu.timing.core.head import hold, hold_for_memory
 from emu.timing.core.operations import Action, Gate, Operation
 from emu.timing.core.wave import ResidentWave
-from emu.timing.model import Model, Request, Simd
+from emu.timing.model import Model, Simd
 from sqtt.layout import Kind
 
 _PARKED = -1
@@ -51,9 +51,7 @@ def wake_group(m: Model, group: Workgroup) -> None:
     for member in range(group.members):
         if group.waves[member] >= 0:
             wave = m.waves[group.waves[member]]
-            if wave.starved:
-                m.progress[0].requests |= Request.REFILL.value
-            elif wave.barrier.waiting and m.simds[wave.simd].contest.ready[wave.slot] == NEVER:
+            if wave.barrier.waiting and m.simds[wave.simd].contest.ready[wave.slot] == NEVER:
                 prepare(m, wave)
 
 
@@ -97,7 +95,6 @@ def _starve(m: Model, wave: ResidentWave) -> None:
         wave.starved = True
         m.starved[progress.starved] = wave.simd * SLOTS + wave.slot
         progress.starved += 1
-    progress.requests |= Request.REFILL.value
 
 
 @jit

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from _rdnasim.jit.records import Array
-from emu.paths import BRANCH_TAKEN, EXEC_ZERO, FREE, SKIPPED, STEP, Paths
+from emu.paths import BRANCH_TAKEN, EXEC_ZERO, FREE, SKIPPED, STEP, Paths, SourceCall
 from emu.timing.core.neighbour import NeighbourIssue
 from emu.timing.core.operations import NO_LIMIT, Action, Operation
 from isa.classes import Counter, Unit
@@ -82,7 +82,8 @@ class RecordedPaths:
         longest = max(len(recording.steps) for group in self._groups for recording in group)
         shape = slots, max(map(len, self._groups)), min(_RING, 1 << longest.bit_length())
         counts = np.zeros((2, *shape[:2]), np.int64)
-        self._paths = Paths(np.zeros(shape, STEP), counts[0], counts[1], np.full(slots, FREE), np.full(slots, shape[1]))
+        groups, wave_counts = np.full(slots, FREE), np.full(slots, shape[1])
+        self._paths = Paths(np.zeros(shape, STEP), counts[0], counts[1], groups, wave_counts, SourceCall.array(1))
         self.anchors = np.zeros(shape if self._anchored else (0, 0, 0), np.int64)
         return self._paths
 

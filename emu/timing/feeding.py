@@ -1,0 +1,36 @@
+"""More steps for the waves whose ring has run dry."""
+
+from _rdnasim.jit import jit
+from emu.paths import try_refill
+from emu.timing.accounting.stalls import Cause
+from emu.timing.constants import SIMDS_PER_WGP
+from emu.timing.core.head import hold
+from emu.timing.core.sequencer import prepare
+from emu.timing.core.wave import ResidentWave
+from emu.timing.model import Model, Request
+
+
+@jit
+def feed_starved(m: Model) -> None:
+    """Between two cycles of a WGP. No wave moves on while Python helps, so that changes nothing in the model."""
+    progress = m.progress[0]
+    while progress.starved:
+        wave = m.waves[m.starved[progress.starved - 1]]
+        if not progress.is_refilled and _is_dry(m, wave) and not try_refill(m.paths, wave.group):
+            progress.requests |= Request.REFILL.value
+            progress.is_refilled = True
+            return
+        progress.starved -= 1
+        progress.is_refilled = wave.starved = False
+        if _is_dry(m, wave):  # it stands at a barrier, where its source waits for the others
+            wave.barrier.waiting, wave.barrier.signalled = True, m.groups[wave.group].passed + 1
+            continue
+        wgp = m.wgps[wave.simd // SIMDS_PER_WGP]
+        hold(m.ledger, wave.head, wgp.now + 1, Cause.BARRIER.value)
+        prepare(m, wave)
+        wgp.next = min(wgp.next, m.simds[wave.simd].contest.next)
+
+
+@jit
+def _is_dry(m: Model, wave: ResidentWave) -> bool:
+    return bool(wave.head.taken == m.paths.written[wave.group, wave.member])
