@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from emu.hosts.tinygrad.extra import require_tinygrad
+from emu.card.supported import require_supported_tinygrad
 from isa import InputError
 from tests.conftest import captures_root  # noqa: F401
 
@@ -15,13 +15,13 @@ def card():
         pytest.skip("set SQTT_HW=1 to trace microbenchmarks on a card")
     simd = os.environ.get("SQTT_SIMD_SEL", "0")
     try:
-        require_tinygrad()
+        require_supported_tinygrad()
         from emu.card.live import Card
 
         if not simd.isdecimal():
             raise InputError(f"SQTT_SIMD_SEL must be the number of a SIMD, and is {simd!r}")
         return Card(int(simd))
-    except (ImportError, InputError) as error:
+    except InputError as error:
         pytest.exit(f"SQTT_HW is set, but {error}", pytest.ExitCode.TESTS_FAILED)
 
 

@@ -34,7 +34,7 @@ class Capture(StoredCapture):
         """Open a capture folder, a tinygrad profile, an `.att` or `.rgp` file, or a raw stream.
 
         Where there are several dispatches, `dispatch` chooses one by its number from 0 or by its kernel's name, as
-        does a path such as `profile.pkl#2`. `arch` names the target where the input does not.
+        does a path such as `profile.pkl#2`. `arch` names the target of a bare stream or a graphics driver's file.
         """
         return _as(Capture, open_stored(Path(path), dispatch, arch))
 
@@ -52,7 +52,7 @@ class Capture(StoredCapture):
     def kernel(self) -> Kernel:
         if not self.code_object:
             raise InputError(f"{self.label}: the capture does not have the kernel's code object")
-        return traced_kernel(self.code_object, self.arch, self.kernel_name, self.wave_size, self.label)
+        return traced_kernel(self)
 
     @cached_property
     def waves(self) -> list[Wave]:
@@ -144,7 +144,7 @@ def find_captures(path: PathLike, *, arch: str | None = None) -> list[Capture]:
     """Every dispatch in a file or a capture folder, or anywhere under another folder, in order of path and time.
 
     Under a folder, what cannot be used (a trace of another GPU family, say) is passed over with a `TraceWarning`.
-    A path that ends in `#N` or `#KERNEL` gives only those dispatches. `arch` names the target where the input does not.
+    A path that ends in `#N` or `#KERNEL` gives only those dispatches. `arch` is as for `Capture.open`.
     """
     return [_as(Capture, stored) for stored in find_stored(Path(path), arch)]
 

@@ -1,10 +1,12 @@
 """The code objects that come with traces."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from _rdnasim.errors import located
 from isa.kernel import Kernel
 from isa.loader import load
+from sqtt.stored import StoredCapture
 
 _MACHINE_AT = slice(18, 20)  # in the ELF header
 
@@ -15,11 +17,20 @@ class Entry(NamedTuple):
     abi: str
 
 
-def traced_kernel(code_object: bytes, arch: str, name: str, wave_size: int, place: str) -> Kernel:
-    """The kernel of that name, or the only one: tinygrad's bare objects and Vulkan's shaders do not know theirs."""
-    with located(place):
-        loaded = load(code_object, arch=arch, wave_size=wave_size)
-        return loaded.kernel(name if len(loaded.kernel_names) > 1 else None)
+def traced_kernel(stored: StoredCapture) -> Kernel:
+    """The kernel of that name, or the only one: tinygrad's bare objects and Vulkan's shaders do not know theirs.
+
+    A shader's file says little that can be relied on. Mesa calls every gfx11 chip gfx1100, and leaves out the
+    registers, so the target is the capture's, and the WGP mode and VGPR count are those that the stream shows.
+    """
+    with located(stored.label):
+        arch = None if stored.abi == "pal" else stored.arch
+        loaded = load(stored.code_object, arch=arch, wave_size=stored.wave_size)
+        kernel = loaded.kernel(stored.kernel_name if len(loaded.kernel_names) > 1 else None)
+    if not kernel.is_shader:
+        return kernel
+    rsrc1 = (stored.launch and stored.launch.rsrc1) or kernel.descriptor.rsrc1
+    return replace(kernel, target=stored.target, descriptor=replace(kernel.descriptor, rsrc1=rsrc1))
 
 
 def entries_of(code_object: bytes, fallback_arch: str, place: str) -> dict[int, Entry]:

@@ -46,7 +46,7 @@ def is_part_of_capture(file: Path) -> bool:
     folder = file.parent
     if not (folder / MANIFEST).is_file() or not any(folder.glob("se*.sqtt")):
         return False
-    return file.name == MANIFEST or file.name in _own_files(folder, _read_manifest(folder / MANIFEST))
+    return file.name in (MANIFEST, CODE_OBJECT) or file.name in _own_files(folder, _read_manifest(folder / MANIFEST))
 
 
 def read_folder(folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
@@ -54,7 +54,10 @@ def read_folder(folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
     pending = (folder / _PENDING / MANIFEST).exists()
     manifest = _read_manifest(folder / _PENDING / MANIFEST if pending else folder / MANIFEST)
     files = {}
-    for name in _listed(manifest) if pending else _own_files(folder, manifest):
+    own = _own_files(folder, manifest)
+    if not pending and (strays := sorted(set(_streams_in(folder)) - set(own))):
+        warn(f"{folder}: {strays[0]} is left out, because {MANIFEST} does not list it")
+    for name in own if pending else sorted({CODE_OBJECT, *own}):  # code may be added to a capture that lacks it
         path = folder / _PENDING / name if pending and (folder / _PENDING / name).exists() else folder / name
         if path.exists():
             files[name] = read_file(path)
@@ -153,6 +156,10 @@ def _is_member(name: str) -> bool:
     return name == CODE_OBJECT or engine_of(name) is not None or is_sidecar_name(name)
 
 
+def _streams_in(folder: Path) -> list[str]:
+    return [path.name for path in folder.glob("se*.sqtt") if engine_of(path.name) is not None]
+
+
 def _own_files(folder: Path, manifest: Mapping[str, Any]) -> list[str]:
-    streams = [path.name for path in folder.glob("se*.sqtt") if engine_of(path.name) is not None]
-    return sorted({CODE_OBJECT, *streams, *_listed(manifest)})
+    """What the manifest lists. One that was written by hand may have no list, and then stands for all that is there."""
+    return _listed(manifest) if isinstance(manifest.get("files"), list) else [CODE_OBJECT, *_streams_in(folder)]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 TIME_BIAS = 4  # what the hardware adds to a TIME token's delta
 WAVE32_COUNT_BASE = 95  # WAVE_START's `count` is this plus a wave32's threads, or a wave64's threads
+WAVE_SLOTS = 16  # of a SIMD
 GENERATION_OF_VERSION = {3: 11, 4: 12}
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from _rdnasim.jit import entry, jit
 from sqtt.bits import Words, extract
-from sqtt.layout import SPAN, START_KINDS, WAVE32_COUNT_BASE, Kind, layout_of
+from sqtt.layout import SPAN, START_KINDS, WAVE32_COUNT_BASE, WAVE_SLOTS, Kind, layout_of
 from sqtt.ops import BRANCH_NOT_TAKEN, BRANCH_TAKEN, JUMP, TRAP, TRAP_RETURN, other_simd_ops
 from sqtt.route import (
     ACCEPTS_BRANCH,
@@ -22,7 +22,7 @@ from sqtt.route import (
     NONE,
     Route,
 )
-from sqtt.survey import SLOTS, Survey
+from sqtt.survey import SLOT_NUMBERS, Survey
 from sqtt.tokens import Tokens
 
 __all__ = ["ISSUE", "MOVE", "NONE", "WAVE", "Scan"]
@@ -64,10 +64,10 @@ MOVE = np.dtype(
 _RUNNER = np.dtype(
     [(name, np.int64) for name in ("wave", "next", "before", "since", "misfit", "in_trap", "reached", "taken")]
 )
-_TALLY = np.dtype([(name, np.int64) for name in ("waves", "moves", "orphans")])
+_TALLY = np.dtype([(name, np.int64) for name in ("waves", "moves", "orphans", "misplaced")])
 _FIELD_NAMES = ("sa", "wgp", "simd", "slot", "op", "mask", "count", "lost", "second_half")
 _FIELDS = np.dtype([(f"{name}_at", SPAN) for name in _FIELD_NAMES], align=True)
-_PLACES, _MASKED_SLOTS = 2 * 16 * 4, 16
+_PLACES = 2 * 16 * 4
 _ADDRESS_MASK = (1 << 48) - 1
 _FIRST_RESTORE, _LAST_RESTORE = 66, 89  # WAVE_START counts that mean a context save or restore
 _INST, _VALUINST, _IMMEDIATE, _IMM_ONE = int(Kind.INST), int(Kind.VALUINST), int(Kind.IMMEDIATE), int(Kind.IMM_ONE)
@@ -88,28 +88,37 @@ class _State(NamedTuple):
 
 
 class Scan:
-    """One pass through a stream. `waves` and `orphans`, the issues of no known wave, are complete at its end."""
+    """One pass through a stream. Its properties are complete at its end."""
 
     def __init__(self, survey: Survey, route: Route) -> None:
         sa, wgp, simd = survey.traced
-        runners = np.zeros(SLOTS, _RUNNER)
+        runners = np.zeros(SLOT_NUMBERS, _RUNNER)
         runners["wave"], runners["next"] = NONE, NONE
         runners["reached"] = runners["taken"] = survey.first_destinations
-        self.waves = np.zeros(survey.counts[list(START_KINDS)].sum(), WAVE)
         self._state = _State(
             fields=_fields(survey.generation),
             other_simd=other_simd_ops(survey.generation),
             traced=(sa * 16 + wgp) * 4 + simd,
             route=route,
             destinations=survey.destinations,
-            live=np.full((_PLACES, SLOTS), NONE),
+            live=np.full((_PLACES, SLOT_NUMBERS), NONE),
             runners=runners,
-            waves=self.waves,
+            waves=np.zeros(survey.counts[list(START_KINDS)].sum(), WAVE),
             tally=np.zeros(1, _TALLY),
         )
 
     @property
+    def waves(self) -> NDArray[Any]:
+        return self._state.waves[: self._state.tally["waves"][0]]
+
+    @property
+    def misplaced(self) -> int:
+        """Wave starts that name a slot which no SIMD has."""
+        return int(self._state.tally["misplaced"][0])
+
+    @property
     def orphans(self) -> int:
+        """Issues of no known wave."""
         return int(self._state.tally["orphans"][0])
 
     def follow(self, pieces: Iterable[Tokens]) -> Iterator[tuple[Tokens, NDArray[Any]]]:
@@ -118,7 +127,7 @@ class Scan:
         piece = next(remaining, None)
         while piece is not None:
             following = next(remaining, None)
-            moves = np.empty(len(piece) + _MASKED_SLOTS * np.count_nonzero(piece.kind == _IMMEDIATE) + SLOTS, MOVE)
+            moves = np.empty(len(piece) + WAVE_SLOTS * np.count_nonzero(piece.kind == _IMMEDIATE) + SLOT_NUMBERS, MOVE)
             yield piece, moves[: _scan(self._state, piece.kind, piece.cycle, piece.bits, following is None, moves)]
             piece = following
 
@@ -146,7 +155,7 @@ def _scan(
                 half = extract(bits, fields.second_half_at)
                 _issue(state, runner, moves, cycle, _IMMEDIATE if kind == _IMM_ONE else kind, op, half)
         elif kind == _IMMEDIATE:
-            for slot in range(_MASKED_SLOTS):
+            for slot in range(WAVE_SLOTS):
                 if extract(bits, fields.mask_at) >> slot & 1:
                     _issue(state, state.runners[slot], moves, cycle, _IMMEDIATE, NONE, 0)
         elif kind in (_START, _START_EXT, _END):
@@ -156,9 +165,9 @@ def _scan(
                 _jump(state, runner, NONE)
             runner.reached += 1
         elif kind == _TIMESTAMP and extract(bits, fields.lost_at):
-            for slot in range(SLOTS):
+            for slot in range(SLOT_NUMBERS):
                 state.runners[slot].next, state.runners[slot].in_trap = NONE, False
-    for slot in range(SLOTS if is_last else 0):
+    for slot in range(SLOT_NUMBERS if is_last else 0):
         _close(state, state.runners[slot], moves, NONE)
     return int(state.tally[0].moves)
 
@@ -168,6 +177,9 @@ def _start_or_end(state: _State, moves: NDArray[Any], kind: int, bits: Any, cycl
     fields, tally = state.fields[kind], state.tally[0]
     sa, wgp, simd = extract(bits, fields.sa_at), extract(bits, fields.wgp_at), extract(bits, fields.simd_at)
     place, slot = (sa * 16 + wgp) * 4 + simd, extract(bits, fields.slot_at)
+    if slot >= WAVE_SLOTS:
+        tally.misplaced += kind != _END
+        return
     runner = state.runners[slot]
     if place == state.traced:
         _close(state, runner, moves, cycle if kind == _END else NONE)

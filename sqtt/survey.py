@@ -10,7 +10,7 @@ from sqtt.layout import START_KINDS, Kind, Place
 from sqtt.route import NONE
 from sqtt.tokens import Tokens
 
-SLOTS = 32
+SLOT_NUMBERS = 32  # that a token can name
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def survey_of(pieces: Iterable[Tokens]) -> Survey:
         marks = marks.take(is_here | (marks.kind == Kind.NEW_PC))
         slots.append(marks.field("slot").astype(np.uint8))
         addresses.append(np.where(marks.kind == Kind.NEW_PC, marks.field("pc") << 2, NONE))
-    slot = np.concatenate([*slots, np.arange(SLOTS, dtype=np.uint8)])
+    slot = np.concatenate([*slots, np.arange(SLOT_NUMBERS, dtype=np.uint8)])
     order = np.argsort(slot, kind="stable")
     return Survey(
         generation=piece.generation,
@@ -56,8 +56,8 @@ def survey_of(pieces: Iterable[Tokens]) -> Survey:
         lost_at=lost_at,
         tail_bytes=len(piece.tail),
         unreadable=piece.unreadable,
-        destinations=np.concatenate([*addresses, np.full(SLOTS, NONE)])[order],
-        first_destinations=np.searchsorted(slot[order], np.arange(SLOTS)),
+        destinations=np.concatenate([*addresses, np.full(SLOT_NUMBERS, NONE)])[order],
+        first_destinations=np.searchsorted(slot[order], np.arange(SLOT_NUMBERS)),
     )
 
 

@@ -74,6 +74,7 @@ class StreamWaves:
     closes: NDArray[Any]  # the closing MOVE of each traced wave
     misfits: NDArray[Any]  # the MOVE records that contradict the code
     orphans: int
+    misplaced: int
 
     @property
     def first_cycle(self) -> int:
@@ -136,6 +137,8 @@ class StreamWaves:
         if unfinished := np.count_nonzero(self.table["end"] == NONE):
             cause = "it is cut short, as when the trace buffer fills: " if survey.lost_at is None else ""
             yield f"{cause}{unfinished:,} of its {len(self.table):,} waves have no end"
+        if self.misplaced:
+            yield f"it is damaged: {self.misplaced:,} wave starts are left out, because no SIMD has their slot"
         if self.orphans:
             yield f"{self.orphans:,} issue tokens are left out, because it does not show their wave's start"
         if len(self.misfits):
@@ -161,7 +164,7 @@ def read_waves(engine: int, pieces: Pieces, program: Program | None, load_base: 
         if (scan.waves["end"] == NONE).any():  # the last token before a cut may be half written, and filled with zeros
             misfits = misfits[misfits["cycle"] < survey.last_cycle]
         closes = closes[np.argsort(closes["wave"])]
-        return StreamWaves(engine, pieces, survey, route, scan.waves, closes, misfits, scan.orphans)
+        return StreamWaves(engine, pieces, survey, route, scan.waves, closes, misfits, scan.orphans, scan.misplaced)
 
     plain = attempt(())
     retries = (attempt(kinds) for kinds in _EXCLUSIONS if len(plain.misfits) and not survey.counts[list(kinds)].any())

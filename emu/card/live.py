@@ -12,6 +12,7 @@ from tinygrad.helpers import DEV, Context
 
 from emu.card.repeats import captures_of_runs
 from emu.errors import GuestFault
+from emu.timing.constants import cu_of
 from isa import InputError, Kernel
 from isa.targets import target_named
 from sqtt import Capture
@@ -23,10 +24,11 @@ ARGUMENT_BYTES = 4096
 
 _DRIVER = Path("/dev/kfd")
 _ENGINE = 0
+_MASK_REGISTERS = 8  # one for each shader engine that a chip may have
 _WRITE_POINTER_UNIT, _WRITE_POINTER_MASK = 32, (1 << 29) - 1
-# Trace instructions on the first shader engine, and keep the work to its first compute unit. No kind of token is left
-# out: the register tokens tell the runs of a submission apart.
-_TRACING = {"PROFILE": 1, "SQTT": 1, "SQTT_ITRACE_SE_MASK": 1 << _ENGINE, "SQTT_LIMIT_SE": 2, "SQTT_TOKEN_EXCLUDE": 0}
+# Trace instructions on the first shader engine, where `_record` keeps the work. No kind of token is left out: the
+# register tokens tell the runs of a submission apart.
+_TRACING = {"PROFILE": 1, "SQTT": 1, "SQTT_ITRACE_SE_MASK": 1 << _ENGINE, "SQTT_LIMIT_SE": 0, "SQTT_TOKEN_EXCLUDE": 0}
 
 
 class Card:
@@ -75,6 +77,9 @@ class Card:
         device, arguments = self._device, program.fill_kernargs((self._argument,))
         queue = device.hw_compute_queue_t().wait(device.timeline_signal, device.timeline_value - 1)
         queue.sqtt_start(device.sqtt_buffers)
+        for engine in range(_MASK_REGISTERS):
+            mask = cu_mask(self.simd, launch.kernel.descriptor.wgp_mode) if engine == _ENGINE else 0
+            queue.wreg(getattr(queue.gc, f"regCOMPUTE_STATIC_THREAD_MGMT_SE{engine}"), mask)
         for _ in range(runs):
             queue.exec(program, arguments, launch.grid, launch.block)  # each waits for the one before to end
         queue.sqtt_stop(device.sqtt_wptrs).signal(device.timeline_signal, device.next_timeline()).submit(device)
@@ -87,6 +92,11 @@ class Card:
         if stream:
             device.allocator._copyout(memoryview(stream), buffer)
         return bytes(stream)
+
+
+def cu_mask(simd: int, wgp_mode: bool) -> int:
+    """The compute units of the first WGP that a workgroup needs in order to reach `simd`."""
+    return 0b11 if wgp_mode else 1 << cu_of(simd)
 
 
 def _open_device() -> Any:
@@ -118,6 +128,4 @@ def _why_not_open(error: Exception) -> str:
             "the card's clocks are not pinned, which tracing needs: as root, write profile_standard to "
             "/sys/class/drm/card*/device/power_dpm_force_performance_level"
         )
-    if isinstance(error, ImportError) and (error.name or "").startswith("test"):
-        return "the mock AMD device is in tinygrad's repository: put a checkout of it on PYTHONPATH"
     return f"tinygrad cannot open the AMD card: {type(error).__name__}: {error}"

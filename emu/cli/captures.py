@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from _rdnasim.tables import dimensions, text_table
 from emu.cli._launch import AsJson
+from emu.cli._traces import TraceArch
 from isa import InputError
 from sqtt import Capture, find_captures
 
@@ -16,7 +17,7 @@ from sqtt import Capture, find_captures
 def captures(
     path: Annotated[Path, Argument(help="A .pkl, .att or .rgp file, or a folder to search.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="Save each as the capture folder DIR/NAME.")] = None,
-    arch: Annotated[str | None, Option(help="The target, where the input does not name it.")] = None,
+    arch: TraceArch = None,
     as_json: AsJson = False,
 ) -> None:
     """List the dispatches in a profile or under a folder, and import them as capture folders."""

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from emu.cli._launch import AsJson
+from emu.cli._traces import TraceArch
 from sqtt import find_captures
 from sqtt.listing import token_lines, token_objects
 
@@ -16,7 +17,7 @@ def decode(
     trace: Annotated[Path, Argument(help="A capture folder, a raw stream, or a .pkl, .att or .rgp file.")],
     engine: Annotated[int | None, Option("--engine", "--se", help="Only this shader engine.")] = None,
     everything: Annotated[bool, Option("--all", help="Padding and time tokens too.")] = False,
-    arch: Annotated[str | None, Option(help="The target, where the input does not name it.")] = None,
+    arch: TraceArch = None,
     as_json: AsJson = False,
 ) -> None:
     """Print a trace's tokens, with instructions where the code is known."""

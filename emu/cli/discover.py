@@ -12,10 +12,9 @@ from typer import Argument, Exit, Option
 import sqtt
 from _rdnasim.tables import text_table
 from emu.card.discovery import Sighting, from_captures, from_card
+from emu.card.supported import require_supported_tinygrad
 from emu.cli import EXIT_FAULT
 from emu.cli._launch import AsJson
-from emu.hosts.tinygrad.extra import require_tinygrad
-from isa import InputError
 
 
 def discover(
@@ -48,11 +47,9 @@ def _on_card(simd: int, pattern: str) -> tuple[str, list[Sighting]]:
     from rich.console import Console
     from rich.progress import Progress
 
-    try:
-        require_tinygrad()
-        from emu.card.live import Card
-    except ImportError as error:
-        raise InputError(str(error)) from None
+    require_supported_tinygrad()
+    from emu.card.live import Card
+
     card = Card(simd)
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
         task = bar.add_task("opcodes")

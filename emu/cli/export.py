@@ -9,6 +9,7 @@ from typer import Argument, Option
 import sqtt
 from emu.cli._launch import AsJson
 from emu.cli._outputs import check_output
+from emu.cli._traces import TraceArch
 from sqtt.exporters import Viewer
 
 _HOW_TO_OPEN = {
@@ -22,10 +23,11 @@ def export(
     capture: Annotated[Path, Argument(help="A capture folder, or a .pkl, .att or .rgp file.")],
     to: Annotated[Viewer, Option(help="The viewer.")],
     out: Annotated[Path, Option(help="The file to write; for rocprof, a folder.")],
+    arch: TraceArch = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a capture for Perfetto, tinygrad's viz or AMD's ROCprof Compute Viewer."""
     if to != "rocprof":
         check_output(out, capture)
-    sqtt.export(sqtt.Capture.open(capture), to=to, out=out)
+    sqtt.export(sqtt.Capture.open(capture, arch=arch), to=to, out=out)
     print(json.dumps({"to": to, "out": str(out)}) if as_json else f"wrote {out}; {_HOW_TO_OPEN[to]}")

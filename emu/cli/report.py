@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from emu.cli._launch import AsJson
 from emu.cli._outputs import check_output
+from emu.cli._traces import TraceArch
 
 
 def report(
@@ -15,15 +16,17 @@ def report(
     html: Annotated[Path | None, Option(metavar="FILE", help="Write an interactive page.")] = None,
     against: Annotated[Path | None, Option(metavar="CAPTURE", help="Lay this capture over it on the page.")] = None,
     everything: Annotated[bool, Option("--all", help="Shorten no table.")] = False,
+    arch: TraceArch = None,
     as_json: AsJson = False,
 ) -> None:
     """Show where the cycles went."""
     from emu.tools.report import report as analyse
     from emu.tools.report.text import report_text
+    from sqtt import Capture
 
     if html:
         check_output(html, capture, against)
-    result = analyse(capture, html=html, against=against)
+    result = analyse(Capture.open(capture, arch=arch), html=html, against=against and Capture.open(against, arch=arch))
     if as_json:
         print(json.dumps(result.to_dict()))
     else:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from isa.classes import VECTOR_ALUS, Unit, class_of
 from isa.instruction import Instruction
 from sqtt.capture import Capture
-from sqtt.layout import Kind
+from sqtt.layout import WAVE_SLOTS, Kind
 from sqtt.ops import BRANCH_NOT_TAKEN, inst_op
 from sqtt.scan import NONE
 from sqtt.stretches import Stretches
@@ -32,7 +32,6 @@ _CATEGORY_OF = {
     Unit.MESSAGE: _Category.MESSAGE,
 }
 _ATTEMPT, _, _STALL, _DURATION, _LINE = range(5)  # the columns of the viewer's instructions; the other is the category
-_SLOTS_WITH_READY = 16
 _SPOOLED_BYTES = 1 << 18
 
 
@@ -62,7 +61,7 @@ class WaveFiles:
         for engine, tokens, moves in self._capture.follow():
             announced = tokens.of(Kind.WAVE_READY)
             masks = announced.field("mask")
-            for slot in range(_SLOTS_WITH_READY):
+            for slot in range(WAVE_SLOTS):
                 ready[engine, slot] = np.append(ready[engine, slot], announced.cycle[masks >> slot & 1 == 1])
             for number, stretch in stretches.of(moves):
                 wave = self._capture.traced_table[number]

@@ -87,7 +87,7 @@ def _read(path: Path, arch: str | None) -> list[StoredCapture]:
 
     data = read_file(path)
     engine = folder.engine_of(path.name)
-    if engine is not None and folder.is_capture(path.parent):
+    if engine is not None and folder.is_part_of_capture(path):
         return [StoredCapture.from_folder(path.parent).only(engine)]
     if path.suffix.lower() == ".att":
         return rocprof.read_att(rocprof.with_other_engines(path), arch)

@@ -69,7 +69,7 @@ class Loads:
 
 def captures_in(streams: Mapping[int, bytes], loads: Loads, path: Path, arch: str | None) -> list[StoredCapture]:
     """Every shader engine announces every dispatch, so the nth of each stream is the same one."""
-    arch = arch or arch_of(streams, path)
+    fallback = arch or arch_of(streams, path)
     parts = [
         list(islice(split(stream), MAX_DISPATCHES + 1)) if generation_of(stream) else [(None, stream)]
         for stream in streams.values()
@@ -79,7 +79,10 @@ def captures_in(streams: Mapping[int, bytes], loads: Loads, path: Path, arch: st
     for number, row in enumerate(zip_longest(*parts)):
         launch = next((part[0] for part in row if part and part[0]), None)
         own = {engine: part[1] for engine, part in zip(streams, row, strict=True) if part}
-        captures.append(imported(own, launch, loads.code_of(launch, arch, path), path, number, synthetic=False))
+        code = loads.code_of(launch, fallback, path)
+        if arch and code.abi == "pal":  # a driver's object names a family at best
+            code = code._replace(arch=arch)
+        captures.append(imported(own, launch, code, path, number, synthetic=False))
     return captures
 
 

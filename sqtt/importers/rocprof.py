@@ -13,7 +13,7 @@ from sqtt.stored import StoredCapture
 from sqtt.tokens import decode_pieces, generation_of, select
 
 _STREAM = re.compile(r"(.*)_shader_engine_([0-9]{1,3})(?:_([0-9]{1,18}))?\.att", re.IGNORECASE)
-_CODE_OBJECT = re.compile(r"(.*?)_?code_object_id_([0-9]{1,20})\.out")
+_CODE_OBJECT = re.compile(r"(.*?)(?:(?:^|_)gfx[0-9a-z-]+)?_?code_object_id_([0-9]{1,20})\.out")
 
 # The markers of AMD's trace_decoder_instrument.h: a header word that names a field, then that field's value.
 _ENABLE = int.from_bytes(b"\0ROC", "little")
@@ -49,13 +49,18 @@ def read_att(paths: dict[int, Path], arch: str | None) -> list[StoredCapture]:
 
 
 def _code_object_files(stream: Path) -> dict[int, Path]:
-    """By id. Where several processes share the folder, those of the stream's own process win."""
-    process = stream.name.partition("_")[0]
-    matches = [
-        (match, path) for path in sorted(stream.parent.glob("*.out")) if (match := _CODE_OBJECT.fullmatch(path.name))
-    ]
-    matches.sort(key=lambda pair: pair[0][1].partition("_")[0] == process)
-    return {int(match[2]): path for match, path in matches}
+    """By id, which starts anew in each run: those with the stream's prefix, or else the only unclaimed ones."""
+    by_prefix: dict[str, dict[int, Path]] = {}
+    for path in sorted(stream.parent.glob("*.out")):
+        if match := _CODE_OBJECT.fullmatch(path.name):
+            by_prefix.setdefault(match[1], {})[int(match[2])] = path
+    unclaimed = by_prefix.keys() - set(map(_prefix, stream.parent.glob("*.att")))
+    return by_prefix.get(_prefix(stream), by_prefix[unclaimed.pop()] if len(unclaimed) == 1 else {})
+
+
+def _prefix(stream: Path) -> str:
+    """What `-o` named, or else the process id. The agent's number follows it."""
+    return re.sub(r"(^|_)[0-9]+$", "", match[1]) if (match := _STREAM.fullmatch(stream.name)) else stream.name
 
 
 def _load_markers(stream: bytes) -> Iterator[tuple[int, int, int]]:

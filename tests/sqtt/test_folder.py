@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from isa import InputError
-from sqtt import Capture
+from sqtt import Capture, TraceWarning
 from tests.sqtt.traces import LOOP_PATH, capture_of, wave_events
 
 FORMAT_1 = Path(__file__).parent / "format1"
@@ -83,6 +83,25 @@ def test_saving_again_drops_old_members_and_keeps_the_users_files(folder):
     (folder / "notes.txt").write_text("mine")
     capture_of().save(folder)
     assert sorted(path.name for path in folder.iterdir()) == ["capture.json", "kernel.hsaco", "notes.txt", "se0.sqtt"]
+
+
+def test_a_stream_that_the_manifest_does_not_list_is_the_users(folder):
+    capture_of().save(folder)
+    (folder / "se9.sqtt").write_bytes(b"mine")
+    capture_of(wave_events(start=7)).save(folder)
+    with pytest.warns(TraceWarning, match="se9.sqtt is left out"):
+        assert list(Capture.open(folder).streams) == [0]
+    with pytest.raises(InputError, match=r"se9\.sqtt there is not part of a capture"):
+        capture_of(engines=(0, 9)).save(folder)
+    assert (folder / "se9.sqtt").read_bytes() == b"mine"
+
+
+def test_code_that_the_user_added_is_read_and_kept(tmp_path):
+    capture = capture_of()
+    replace(capture, code_object=b"").save(tmp_path)
+    (tmp_path / "kernel.hsaco").write_bytes(capture.code_object)
+    replace(capture, code_object=b"").save(tmp_path)
+    assert Capture.open(tmp_path).waves[0].path().tolist() == LOOP_PATH
 
 
 def test_nothing_but_a_synthetic_capture_is_replaced(tmp_path, folder):

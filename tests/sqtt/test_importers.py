@@ -12,6 +12,8 @@ import isa
 from isa import InputError
 from sqtt import Capture, TraceWarning, find_captures
 from sqtt.importers.pickles import read_pickle
+from sqtt.writer import Launch, TraceWriter
+from tests.isa.llvm import pal_shader
 from tests.sqtt.containers import TWO_KERNELS, chunked_rgp, load_marker, rdf_rgp, three_dispatches, user_data
 from tests.sqtt.traces import BASE, LOOP_PATH, capture_of, wave_events
 
@@ -130,6 +132,38 @@ def test_rocprof_files(tmp_path, code):
             (tmp_path / f"42_5_shader_engine_{engine}_{run}.att").write_bytes(three_dispatches(code, BASE, markers))
     check_three_dispatches(find_captures(tmp_path / "42_5_shader_engine_3_2.att"), [0, 3])
     assert [each.notes["origin"]["file"][-6:] for each in find_captures(tmp_path)] == ["_2.att"] * 3 + ["10.att"] * 3
+
+
+def test_rocprof_runs_in_one_folder_keep_their_own_code(tmp_path):
+    markers = [*user_data(int.from_bytes(b"\0ROC", "little")), *load_marker(1, BASE)]
+    codes = {
+        name: isa.assemble(TWO_KERNELS.replace("v0, 1", f"v0, {n}"))
+        for n, name in enumerate(("gemm", "gemm_new", "gemm_7"))
+    }
+    for name, code in codes.items():
+        (tmp_path / f"{name}_gfx1100_code_object_id_1.out").write_bytes(code.file)
+        (tmp_path / f"{name}_5_shader_engine_0_1.att").write_bytes(three_dispatches(code, BASE, markers))
+
+    def code_of(name):
+        return find_captures(tmp_path / f"{name}_5_shader_engine_0_1.att")[0].code_object
+
+    assert {name: code_of(name) for name in codes} == {name: code.file for name, code in codes.items()}
+    (tmp_path / "gemm_new_gfx1100_code_object_id_1.out").rename(tmp_path / "code_object_id_1.out")
+    assert code_of("gemm_new") == codes["gemm_new"].file
+    (tmp_path / "code_object_id_1.out").unlink()
+    assert code_of("gemm_new") == b""
+
+
+@pytest.mark.parametrize("wgp_mode", [False, True])
+def test_a_shaders_mode_is_the_streams_and_its_target_the_users(tmp_path, wgp_mode):
+    shader = isa.load(pal_shader())
+    address, rsrc1 = BASE + shader.kernel().entry_address, wgp_mode << 29 | 5
+    writer = TraceWriter(11, launch=Launch(address, (1, 1, 1), (64, 1, 1), 64, rsrc1))
+    (tmp_path / "frame.rgp").write_bytes(chunked_rgp(writer.finish(), shader.file, BASE))
+    assert Capture.open(tmp_path / "frame.rgp").arch == "gfx1100"
+    Capture.open(tmp_path / "frame.rgp", arch="gfx1151").save(tmp_path / "saved")
+    kernel = Capture.open(tmp_path / "saved").kernel
+    assert (kernel.target.name, kernel.descriptor.wgp_mode, kernel.descriptor.vgprs) == ("gfx1151", wgp_mode, 24)
 
 
 def test_a_raw_stream_has_tokens_but_no_instructions(tmp_path, cli):

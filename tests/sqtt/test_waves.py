@@ -175,6 +175,11 @@ def test_lost_packets_end_the_known_path_of_running_waves_only():
     assert second.path().tolist() == LOOP_PATH
 
 
+def test_a_wave_in_a_slot_that_does_not_exist_is_left_out():
+    waves = waves_with_warning(capture_of(wave_events(), wave_events(slot=20)), "no SIMD has their slot")
+    assert [wave.slot for wave in waves] == [0]
+
+
 def test_no_wave_on_the_traced_simd():
     capture = capture_of(wave_events([], simd=1))
     assert waves_with_warning(capture, "none of its 1 waves issued on a traced SIMD") == []

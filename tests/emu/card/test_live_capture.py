@@ -42,6 +42,41 @@ def test_a_simd_that_does_not_exist(cli):
     assert cli("discover", "--simd", 4) == (2, "", "error: the SIMD to trace must be from 0 to 3, and is 4\n")
 
 
+@pytest.mark.parametrize(("version", "why"), [("0.15.0", "is 0.15.0"), ("0.14.0", "has changed since that release")])
+def test_another_tinygrad_is_refused(tmp_path, version, why):
+    (tmp_path / "tinygrad" / "runtime").mkdir(parents=True)
+    for name in ("__init__.py", "runtime/__init__.py", "runtime/ops_amd.py"):
+        (tmp_path / "tinygrad" / name).touch()
+    (tmp_path / "pyproject.toml").write_text(f'[project]\nname = "tinygrad"\nversion = "{version}"\n')
+    done = python("-c", "from emu.cli import main; exit(main(['discover']))", PYTHONPATH=str(tmp_path))
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert f"needs tinygrad 0.14, and the one in {tmp_path} {why}" in done.stderr
+
+
+def test_the_work_is_kept_to_the_traced_simds_compute_unit():
+    live = pytest.importorskip("emu.card.live")
+    assert [live.cu_mask(simd, wgp_mode=False) for simd in range(4)] == [0b01, 0b10, 0b01, 0b10]
+    assert live.cu_mask(0, wgp_mode=True) == 0b11
+
+
+def test_that_mask_is_the_last_written_before_a_dispatch(mock):
+    program = """
+import isa
+from emu.card.live import Card
+from tinygrad.runtime.ops_amd import AMDComputeQueue
+card, masks, wreg = Card(3), {}, AMDComputeQueue.wreg
+def spy(queue, register, *values, **fields):
+    if "STATIC_THREAD_MGMT" in register.name:
+        masks[register.name[-3:]] = values[0]
+    wreg(queue, register, *values, **fields)
+AMDComputeQueue.wreg = spy
+card.trace(isa.assemble("s_nop 0\\ns_endpgm").kernel())
+print({name: mask for name, mask in masks.items() if mask}, len(masks))
+"""
+    done = python("-c", program, **mock)
+    assert done.stdout == "{'SE0': 2} 8\n", done.stderr
+
+
 def test_the_hardware_tests_run_on_the_mock_and_save_nothing(mock, tmp_path):
     chosen = "observed-chain-04 or latency-transcendental or barrier-4"
     done = python("-m", "pytest", "hwtests/test_live.py", "-k", chosen, SQTT_HW="1", SQTT_HW_OUT=str(tmp_path), **mock)
