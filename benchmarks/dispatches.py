@@ -5,6 +5,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable
 from statistics import median
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,12 @@ def estimated(capture: sqtt.Capture, budget: int = DEFAULT_BUDGET) -> int:
     count = sum(argument.kind == "global_buffer" for argument in kernel.arguments or ())
     count = kernel.descriptor.kernarg_bytes // 8 if kernel.arguments is None else count
     buffers = [np.zeros(_STAND_IN_BYTES, np.uint8) for _ in range(count)]
-    return emu.estimate(kernel, *buffers, grid=capture.grid or 1, block=capture.block, cold=True, budget=budget).cycles
+    launch: dict[str, Any] = {
+        "grid": capture.grid or 1,
+        "block": capture.block,
+        "gpu": gpu_for(capture.target).as_captured(),
+    }
+    return emu.estimate(kernel, *buffers, **launch, cold=True, budget=budget).cycles
 
 
 def errors_by_target(replays: Iterable[tuple[sqtt.Capture, float]]) -> dict[str, list[float]]:

@@ -13,21 +13,21 @@ from _rdnasim.jit import call_native, jit
 from _rdnasim.jit.records import Array, Record
 
 LINE_BYTES = 128
+MOST_LINES = 128  # that 64 lanes can touch
+ADDRESS_BITS = 48
+LINE_COUNT_MASK = (1 << 30) - 1
 
 # One executed instruction. Hints without a token and the closing `s_endpgm` are steps too.
 STEP = np.dtype(
     [
         ("instruction", np.int32),  # an index into the kernel's program
+        ("first_line", np.int32),  # how many entries the wave put in `Paths.lines` before, under LINE_COUNT_MASK
         ("flags", np.uint8),
-        # A digest of the access. Vector memory: `count` distinct lines from the lowest `address` on, in rows of `row`
-        # that start `stride` lines apart (on average, where they are irregular); `lookups` counts a line once for each
-        # phase that wants it. Scalar memory: `address`. LDS: `count` passes over the banks, summed over the
-        # instruction's phases, of which `stride` are due to conflicts.
-        ("count", np.uint8),
-        ("row", np.uint8),
-        ("lookups", np.uint8),
-        ("stride", np.int16),
-        ("address", np.int64),
+        # A digest of the access
+        ("lines", np.uint8),  # its entries: one for each distinct line, or one with a scalar load's address
+        ("lookups", np.uint8),  # in L0, which counts a line once for each phase that wants it
+        ("passes", np.uint8),  # over the LDS banks, summed over the instruction's phases
+        ("conflicts", np.uint8),  # those of the passes that are due to conflicts
     ],
     align=True,
 )
@@ -61,12 +61,41 @@ class Paths(NamedTuple):
     """The arrays that a source shares with the timing model. A slot holds one workgroup."""
 
     steps: NDArray[Any]  # STEP [slot, wave, ring]; step n stands at n % ring, and ring is a power of two
+    lines: NDArray[np.int64]  # [slot, wave, ring]: likewise, see `line_entry`; with no digests it may be empty
     written: NDArray[np.int64]  # [slot, wave]: steps that the source has put in
     taken: NDArray[np.int64]  # [slot, wave]: steps that the timing model is done with
     # [slot]: the workgroup's number in launch order. The timing model sets FREE when its last wave has ended.
     group: NDArray[np.int64]
     wave_counts: NDArray[np.int64]  # [slot]: a partial workgroup has only the first so many waves
     call: Array[SourceCall]
+
+
+@jit
+def line_entry(address: int, covered: int, turns: int) -> int:
+    """`covered` counts the bytes of the line that a store would fill, and `turns` the lanes at each address in it."""
+    return address & (1 << ADDRESS_BITS) - 1 | covered << ADDRESS_BITS | turns << ADDRESS_BITS + 8
+
+
+@jit
+def address_in(entry: Any) -> Any:
+    """Of one entry, or of an array."""
+    return entry & (1 << ADDRESS_BITS) - 1
+
+
+@jit
+def covered_in(entry: int) -> int:
+    return entry >> ADDRESS_BITS & 0xFF
+
+
+@jit
+def turns_in(entry: int) -> int:
+    return entry >> ADDRESS_BITS + 8
+
+
+@jit
+def entry_of(step: Any, lines: NDArray[np.int64], index: int) -> int:
+    """From the ring of the step's wave."""
+    return int(lines[int(step.first_line) + index & len(lines) - 1])
 
 
 class PathSource(Protocol):

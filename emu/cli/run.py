@@ -71,7 +71,8 @@ def run(
         save_array(array, path)
     if as_json:
         figures = {
-            name: getattr(result, name) for name in ("instructions", "cycles", "milliseconds", "seconds", "inexact")
+            name: getattr(result, name)
+            for name in ("instructions", "cycles", "milliseconds", "dispatch_milliseconds", "seconds", "inexact")
         }
         printed = {"arguments": {index: json_numbers(array) for index, array in shown.items()}} if shown else {}
         print(json.dumps({"kernel": kernel.name, "arch": kernel.target.name} | figures | printed))

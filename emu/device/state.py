@@ -18,6 +18,7 @@ from emu.device.services import SERVICES, Services
 from emu.engine.launch import Launch
 from emu.engine.memory import AddressSpace, Allocation
 from emu.timing.chips.gpus import GpuSource, gpu_for, gpu_named
+from emu.timing.memory.contents import Contents
 from isa import Kernel
 
 _SEGMENT_GRANULE = 256  # compilers load past the last argument
@@ -26,11 +27,13 @@ _SEGMENT_GRANULE = 256  # compilers load past the last argument
 class DeviceState:
     """`emu.Device` is this, with the tools on top. `beside` is a device, of any card, whose memory it is to share."""
 
-    def __init__(self, gpu: GpuSource, beside: "DeviceState | None" = None) -> None:
+    def __init__(self, gpu: GpuSource, beside: "DeviceState | None" = None, *, alone: bool = False) -> None:
         self.gpu = gpu_named(gpu)
         self.memory: AddressSpace = beside.memory if beside else AddressSpace()
         self.arrays: DeviceArrays = beside.arrays if beside else DeviceArrays(self.memory)
         self.images = Images(self.arrays)
+        # A launch that stands alone has none: it finds them as if it had just run.
+        self.caches: Contents | None = None if alone else Contents.empty(self.gpu)
         self.cycle = 0  # the clock: how long its timed launches have taken
         self._services: dict[str, int] = {}  # their addresses, by the kind of hidden argument
         self._idle_segments: defaultdict[int, list[tuple[Allocation, memoryview]]] = defaultdict(list)  # by size
@@ -38,7 +41,7 @@ class DeviceState:
     @classmethod
     def for_kernel(cls, kernel: Kernel, gpu: GpuSource | None = None) -> Self:
         """A temporary device, for a launch that stands alone."""
-        return cls(gpu_for(kernel.target, gpu))
+        return cls(gpu_for(kernel.target, gpu), alone=True)
 
     @contextmanager
     def launching(self, kernel: Kernel, values: Sequence[Value], options: LaunchOptions) -> Iterator[Launch]:

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from _rdnasim.jit import jit, trailing_zeros
-from emu.paths import LINE_BYTES
+from emu.paths import LINE_BYTES, MOST_LINES, address_in, line_entry
 
 BANKS = 32
-_MOST_LINES = 128  # that 64 lanes can touch
-WORKSPACE = 2 * _MOST_LINES
+# The workspace holds the lines, and for each the last phase that wanted it, a bit for each dword, and a sum of bytes.
+_PHASE, _DWORDS, _BYTES, WORKSPACE = (part * MOST_LINES for part in range(1, 5))
 
 # RDNA3 serves a 128-bit access in four phases of eight lanes that are not neighbours.
 _RDNA3_WIDE_PHASES = np.array([0x00F0000F, 0x000F00F0, 0xF0000F00, 0x0F00F000])
@@ -23,33 +23,45 @@ def _phases(size: int) -> int:
 
 
 @jit
-def digest_lines(access: Any, step: Any, lines: NDArray[np.int64]) -> None:
-    """The second half of `lines` holds the last phase that wanted each."""
-    count, lookups, lowest, highest, left, phases = 0, 0, 0, 0, access.lanes, _phases(int(access.bytes))
-    latest, latest_phase = -1, -1
+def _count_bits(bits: int) -> int:
+    """Of 32."""
+    bits -= bits >> 1 & 0x55555555
+    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333)
+    return (bits + (bits >> 4) & 0x0F0F0F0F) * 0x01010101 >> 24 & 0xFF
+
+
+@jit
+def digest_lines(access: Any, step: Any, ring: NDArray[np.int64], workspace: NDArray[np.int64]) -> None:
+    """Put the distinct lines into the wave's ring, from the step's `first_line` on."""
+    count, lookups, lowest, highest, left, size = 0, 0, 0, 0, access.lanes, int(access.bytes)
+    latest, place, phases, misalignment = -1, 0, _phases(size), 0
     while left:
         lane = trailing_zeros(left)
-        address, phase = access.addresses[lane], lane * phases // 32
+        address, phase = address_in(int(access.addresses[lane])), lane * phases // 32
         left &= left - 1
-        for line in range(address // LINE_BYTES, (address + access.bytes - 1) // LINE_BYTES + 1):
-            if line == latest and phase == latest_phase:
-                continue
-            latest, latest_phase, place = line, phase, count - 1 if lowest <= line <= highest else -1
-            while place >= 0 and lines[place] != line:
-                place -= 1
-            if place < 0:
-                lowest, highest = (min(lowest, line), max(highest, line)) if count else (line, line)
-                lines[count], place = line, count
-                count += 1
-            elif lines[_MOST_LINES + place] == phase:
-                continue
-            lines[_MOST_LINES + place] = phase
-            lookups += 1
-    row = 1
-    while row < count and lines[row] == lowest + row:
-        row += 1
-    step.count, step.row, step.lookups, step.address = count, row, lookups, lowest * LINE_BYTES
-    step.stride = min(max(highest - lowest - (count - 1) % row, 0) // max((count - 1) // row, 1), 0x7FFF)
+        misalignment |= address
+        for line in range(address // LINE_BYTES, (address + size - 1) // LINE_BYTES + 1):
+            if line != latest:
+                latest, place = line, count - 1 if lowest <= line <= highest else -1
+                while place >= 0 and workspace[place] != line:
+                    place -= 1
+                if place < 0:
+                    lowest, highest = (min(lowest, line), max(highest, line)) if count else (line, line)
+                    place, count = count, count + 1
+                    workspace[place], workspace[_PHASE + place] = line, -1
+                    workspace[_DWORDS + place] = workspace[_BYTES + place] = 0
+            start, end = max(address - line * LINE_BYTES, 0), min(address + size - line * LINE_BYTES, LINE_BYTES)
+            workspace[_DWORDS + place] |= (1 << (end + 3) // 4) - (1 << start // 4)
+            workspace[_BYTES + place] += end - start
+            lookups += int(workspace[_PHASE + place] != phase)
+            workspace[_PHASE + place] = phase
+    # Lanes that are not aligned to their size, or to a dword, are not merged into whole lines.
+    merges = misalignment % (4 if size >= 4 else 2 if size == 2 else 1) == 0
+    for place in range(count):
+        wanted, distinct = int(workspace[_BYTES + place]), 4 * max(_count_bits(int(workspace[_DWORDS + place])), 1)
+        entry = line_entry(int(workspace[place]) * LINE_BYTES, min(wanted, distinct) * merges, -(-wanted // distinct))
+        ring[int(step.first_line) + place & len(ring) - 1] = entry
+    step.lines, step.lookups = count, lookups
 
 
 @jit
@@ -89,4 +101,4 @@ def digest_banks(access: Any, step: Any, generation: int, workspace: NDArray[np.
             if lanes:
                 needed = _passes(access.lds_addresses[part][half:], lanes, workspace)
                 passes, conflicts = passes + needed, conflicts + needed - 1
-    step.count, step.stride, step.address = passes, conflicts, 0
+    step.passes, step.conflicts = passes, conflicts

@@ -20,6 +20,7 @@ ALL_SLOTS = -1  # in place of a slot to refill: run the whole dispatch, and reco
 NEW_GROUPS = -2  # likewise: start workgroups in the free slots, and refill those
 
 _ALIGNMENT = 64
+_LINES_PER_STEP = 2  # in the rings of a path
 
 
 class Stop(IntEnum):
@@ -103,6 +104,7 @@ def build_machine(launch: Launch, linker: Linker, slots: int, ring: int) -> Mach
     dispatch, kernel = launch.dispatch, launch.dispatch.kernel
     shape, lanes, vgpr_count = (slots, dispatch.waves_per_group), kernel.descriptor.wave_size, allocated_vgprs(kernel)
     steps, (written, taken) = np.zeros((*shape, ring), np.dtype((np.record, STEP))), np.zeros((2, *shape), np.int64)
+    lines = np.zeros((*shape, _LINES_PER_STEP * ring), np.int64)
     machine = Machine(
         control=_zeros((1,), CONTROL),
         access=_zeros((1,), ACCESS),
@@ -115,7 +117,13 @@ def build_machine(launch: Launch, linker: Linker, slots: int, ring: int) -> Mach
         lds=_zeros((slots, launch.lds_bytes), np.uint8),
         scratch=_zeros((*shape, dispatch.scratch_bytes * lanes), np.uint8),
         paths=Paths(
-            steps, written, taken, np.full(slots, FREE), np.full(slots, dispatch.waves_per_group), SourceCall.array(1)
+            steps,
+            lines,
+            written,
+            taken,
+            np.full(slots, FREE),
+            np.full(slots, dispatch.waves_per_group),
+            SourceCall.array(1),
         ),
         start=start_of(dispatch),
         workspace=np.zeros(WORKSPACE, np.int64),

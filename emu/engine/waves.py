@@ -24,7 +24,9 @@ def run_wave(machine: Machine, slot: int, number: int, budget: int) -> int:
     wave_address, first_op = machine.waves.ctypes.data + wave.number * _WAVE_BYTES, ops.ctypes.data
     steps, lanes = machine.paths.steps[slot, number], machine.start.lanes
     pc, began, stop, flags, announced = wave.pc, wave.executed, Stop.DONE.value, 0, 0
-    while wave.executed < began + budget:
+    lines = machine.paths.lines[slot, number]
+    next_line, last_line = _room_for_lines(steps, len(lines), machine.paths.taken[slot, number], began)
+    while wave.executed < began + budget and next_line <= last_line:
         op = ops[pc]
         if (wave.mode ^ op.mode) & op.mode_mask:
             stop = Stop.UNLINKED.value
@@ -42,7 +44,7 @@ def run_wave(machine: Machine, slot: int, number: int, budget: int) -> int:
             control.status, stop = status, Stop.FAULT.value
             break
         if len(steps):
-            _record(machine, steps[wave.executed & len(steps) - 1], pc, flags, status)
+            next_line += _record(machine, steps[wave.executed & len(steps) - 1], lines, next_line, pc, flags, status)
         op.hits += 1
         wave.executed += 1
         wave.previous_pc, pc = pc, op.next
@@ -74,13 +76,28 @@ def _exec_flags(wave: Any, lanes: int) -> int:
 
 
 @jit
-def _record(machine: Machine, step: Any, pc: int, flags: int, status: int) -> None:
+def _room_for_lines(steps: NDArray[Any], ring: int, taken: int, written: int) -> tuple[int, int]:
+    """Where the next step's lines start, and the last start from which any step's would fit the ring."""
+    if len(steps) == 0 or written == 0:
+        return 0, max(ring - paths.MOST_LINES, 0)
+    latest = steps[written - 1 & len(steps) - 1]
+    first = int(latest.first_line) + int(latest.lines)
+    held = first - int(steps[taken & len(steps) - 1].first_line) & paths.LINE_COUNT_MASK if taken < written else 0
+    return first, first + ring - held - paths.MOST_LINES
+
+
+@jit
+def _record(
+    machine: Machine, step: Any, lines: NDArray[np.int64], first_line: int, pc: int, flags: int, status: int
+) -> int:
+    """Returns how many entries it put into `lines`."""
     access = machine.access[0]
+    step.first_line, step.lines = first_line & paths.LINE_COUNT_MASK, 0
     if status == Status.SCALAR_ACCESS:
-        step.count, step.stride, step.address = 1, 0, access.addresses[0]
+        step.lines, lines[first_line & len(lines) - 1] = 1, paths.line_entry(int(access.addresses[0]), 0, 1)
         flags |= paths.HAS_DIGEST
     elif status == Status.VECTOR_ACCESS:
-        digest_lines(access, step, machine.workspace)
+        digest_lines(access, step, lines, machine.workspace)
         flags |= paths.HAS_DIGEST
     elif status == Status.LDS_ACCESS:
         digest_banks(access, step, machine.generation, machine.workspace)
@@ -88,6 +105,7 @@ def _record(machine: Machine, step: Any, pc: int, flags: int, status: int) -> No
     elif status == Status.BRANCH or status == Status.JUMP:
         flags |= paths.BRANCH_TAKEN
     step.instruction, step.flags = pc, flags
+    return int(step.lines)
 
 
 @jit

@@ -8,6 +8,7 @@ import numpy as np
 
 from _rdnasim.jit.records import Array
 from emu.engine.dispatch import Dispatch
+from emu.paths import MOST_LINES
 from emu.timing.accounting.events import new_event_log
 from emu.timing.accounting.ledger import new_ledger
 from emu.timing.accounting.stalls import Cause
@@ -20,11 +21,13 @@ from emu.timing.core.fetch import new_code_caches
 from emu.timing.core.neighbour import NeighbourIssue
 from emu.timing.core.operations import operations_of
 from emu.timing.core.wave import ResidentWave
+from emu.timing.memory.contents import Contents, Warmth
 from emu.timing.memory.hierarchy import new_hierarchy
 from emu.timing.model import ComputeUnit, Job, Model, Progress, Simd, Wgp
 from sqtt.layout import Kind, Place
 
 _BUFFER_RECORDS = 1 << 16
+_QUEUED_LINES = 16 * MOST_LINES  # for more instructions than a memory queue holds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +35,7 @@ class Setup:
     """What one simulation is of, besides its dispatch and its paths."""
 
     gpu: Gpu
+    caches: Contents | Warmth = field(default_factory=Warmth)  # a device's own are changed in place
     cold: bool = False
     first_cycle: int = 0  # the device's clock, from which a kernel's clocks go on
     traced: Mapping[int, Place] = field(default_factory=dict)  # by engine; with none, there is no trace
@@ -60,7 +64,13 @@ def new_model(dispatch: Dispatch, source: Any, setup: Setup, slots: int) -> Mode
     buffered = _BUFFER_RECORDS if setup.traced else 0
     return Model(
         chip=chip.values,
-        job=Job.of(entry=entry, load_base=dispatch.load_base, group_waves=dispatch.waves_per_group, anchored=anchored),
+        job=Job.of(
+            entry=entry,
+            load_base=dispatch.load_base,
+            group_waves=dispatch.waves_per_group,
+            wgp_mode=dispatch.kernel.descriptor.wgp_mode,
+            anchored=anchored,
+        ),
         progress=Progress.array(1),
         operations=operations,
         paths=paths,
@@ -69,12 +79,13 @@ def new_model(dispatch: Dispatch, source: Any, setup: Setup, slots: int) -> Mode
         waves=ResidentWave.array(len(simds) * SLOTS),
         starved=np.zeros(len(simds) * SLOTS, np.int64),
         queued_steps=np.zeros((len(simds), HISTORY), paths.steps.dtype),
+        queued_lines=np.empty((len(simds), _QUEUED_LINES), np.int64),
         groups=Workgroup.array(slots),
         simds=simds,
         cus=cus,
         wgps=wgps,
         code=new_code_caches(chip.values[0], gpu.wgps, *warm),
-        hierarchy=new_hierarchy(gpu, dispatch.buffer_bytes, cold=setup.cold),
+        hierarchy=new_hierarchy(gpu, setup.caches, dispatch.buffer_bytes, cold=setup.cold),
         ledger=new_ledger(len(operations), buffered),
         log=new_event_log(buffered),
     )

@@ -7,7 +7,7 @@ from emu.timing.core.arbiter import step_simd
 from emu.timing.core.dispatcher import Dispatcher, launch_groups
 from emu.timing.core.sending import step_memory_path
 from emu.timing.feeding import feed_starved
-from emu.timing.memory.caches import QUANTUM
+from emu.timing.memory.ports import QUANTUM
 from emu.timing.model import Model, needs_flush
 
 _STEPS_PER_CALL = 1 << 20

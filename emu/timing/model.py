@@ -78,6 +78,7 @@ class Job(Record):
     entry: int  # the first instruction
     load_base: int
     group_waves: int
+    wgp_mode: bool
     anchored: bool  # a capture gives the cycles of what happens outside the traced SIMDs
 
 
@@ -92,6 +93,7 @@ class Model(NamedTuple):
     waves: Array[ResidentWave]  # SLOTS for each SIMD
     starved: Ints  # waves whose ring is empty
     queued_steps: NDArray[Any]  # [SIMD, HISTORY]: copies of the steps in its memory queue
+    queued_lines: Ints  # [SIMD, ring]: and of their lines
     groups: Array[Workgroup]  # by their slot in the paths
     simds: Array[Simd]
     cus: Array[ComputeUnit]

@@ -15,6 +15,7 @@ class Timing:
     """How long a dispatch took, and where the time went."""
 
     cycles: int  # from the first wave's start to the last one's end
+    dispatch_milliseconds: float
     gpu: str
     clock_mhz: int
     stalls: dict[Cause, int]
@@ -32,6 +33,7 @@ def time_dispatch(
     simulation.run(progress=progress)
     return Timing(
         cycles=simulation.cycles,
+        dispatch_milliseconds=setup.gpu.dispatch_milliseconds(simulation.cycles),
         gpu=setup.gpu.name,
         clock_mhz=setup.gpu.clock_mhz,
         stalls=simulation.stalls(),

@@ -39,7 +39,7 @@ class Simulation:
         for place in (setup.first_place, *setup.traced.values()):
             _check_place(gpu, place)
         if setup.script is NO_SCRIPT:
-            require_room(dispatch)
+            require_room(dispatch, gpu)
         self.groups = dispatch.groups if setup.groups is None else setup.groups
         slots = min(self.groups, resident + min(resident // 4, _SPARE_SLOTS) + gpu.engines)
         self.model = new_model(dispatch, source, setup, slots)

@@ -16,6 +16,7 @@ from emu.device.state import DeviceState
 from emu.engine.dispatch import Dispatch
 from emu.engine.executor import Executor, Progress, run_untimed, untimed_executors
 from emu.engine.launch import Launch
+from emu.timing.memory.contents import Contents
 from isa import InputError, Kernel
 
 if TYPE_CHECKING:
@@ -59,8 +60,13 @@ class Run:
 
     @property
     def milliseconds(self) -> float | None:
-        """At the card's boost clock."""
+        """At the card's clock."""
         return self._timing.milliseconds if self._timing else None
+
+    @property
+    def dispatch_milliseconds(self) -> float | None:
+        """With the fixed cost of a dispatch, as a profiler shows it."""
+        return self._timing.dispatch_milliseconds if self._timing else None
 
     @property
     def stalls(self) -> dict[str, int] | None:
@@ -84,6 +90,7 @@ class Run:
             facts["cycles"] = (
                 f"{timing.cycles:,} ({timing.milliseconds * 1000:,.2f} us, {timing.gpu} at {timing.clock_mhz} MHz)"
             )
+            facts["dispatch"] = f"{timing.dispatch_milliseconds * 1000:,.2f} us, with its fixed cost"
         if self.inexact:
             facts["inexact"] = ", ".join(self.inexact)
         return facts
@@ -138,7 +145,8 @@ def run_launch(device: DeviceState, launch: Launch, options: RunOptions, progres
         if options.timing:
             from emu.timing.run import time_dispatch
 
-            setup, executors, began = _setup(device, options), [Executor(launch)], working_clock()
+            began = working_clock()
+            setup, executors = _setup(device, launch, options), [Executor(launch)]
             timed = time_dispatch(launch.dispatch, executors[0], setup, progress)
             device.cycle += timed.cycles
         else:
@@ -156,14 +164,17 @@ def run_launch(device: DeviceState, launch: Launch, options: RunOptions, progres
     return Run(instructions, seconds, executors[0].linker.inexact(hits), hits, launch.dispatch, timed)
 
 
-def _setup(device: DeviceState, options: RunOptions) -> "Setup":
+def _setup(device: DeviceState, launch: Launch, options: RunOptions) -> "Setup":
+    from emu.timing.memory.warmth import warmth_of
     from emu.timing.simulation import Setup
     from sqtt.layout import Place
 
     place = Place(*options.traced_simd)
     traced = {0: place} if options.trace else {}
+    caches = device.caches or (Contents.empty(device.gpu) if options.cold else warmth_of(launch, device.gpu))
     return Setup(
         gpu=device.gpu,
+        caches=caches,
         cold=options.cold,
         first_cycle=device.cycle,
         traced=traced,

@@ -143,8 +143,8 @@ class ProgramCard:
         with self._caches() as device:
             device.cycle = round(self.nanoseconds * device.gpu.clock_mhz / 1000)
             run = run_launch(device, launch, RunOptions(trace=trace, cold=cold))
-        assert run.milliseconds is not None
-        return run, history.remember(key, run.milliseconds, "in full")
+        assert run.dispatch_milliseconds is not None
+        return run, history.remember(key, run.dispatch_milliseconds, "in full")
 
     @contextmanager
     def _caches(self) -> Iterator[DeviceState]:

@@ -46,7 +46,7 @@ class History:
         self.bound, self.is_small = estimate.bound, estimate.timed_instructions == estimate.instructions
         if self.is_small and not must:
             return None
-        return self.remember(key, estimate.milliseconds, "in full" if self.is_small else "estimated")
+        return self.remember(key, estimate.dispatch_milliseconds, "in full" if self.is_small else "estimated")
 
     def remember(self, key: Hashable, milliseconds: float, how: str) -> Time:
         if len(self.times) > _REMEMBERED:

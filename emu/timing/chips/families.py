@@ -3,66 +3,132 @@
 A latency runs from the last VGPR that a vector access sends to the end of a wait for it.
 """
 
-from emu.timing.chips.evidence import documented, guessed, measured
+from _rdnasim.jit.records import Record
+from emu.timing.chips.evidence import documented, fitted, guessed, measured
 
 KIB = 1 << 10
 
-NAVI3 = {
+
+class FamilyParameters(Record):
     # Launch
-    "wave_interval": measured(1, "between the starts of an engine's waves"),
-    "group_interval": measured(2, "between the starts of an engine's workgroups, at least"),
-    "cu_interval": measured(6, "between the starts of a CU's workgroups, at least"),
+    wave_interval: int  # between the starts of an engine's waves
+    group_interval: int  # between the starts of an engine's workgroups, at least
+    cu_interval: int  # between the starts of a CU's workgroups, at least
+    dispatch_ns: int  # what a profiler shows before the first wave's start and after the last one's end
+    l2_outlasts_launch: int  # whether the next launch finds what one left in L2
     # Capacity
-    "scalar_bytes": documented(16 * KIB, "of a WGP's scalar cache"),
-    "l0_bytes": documented(32 * KIB, "of a CU"),
-    "l1_bytes": documented(256 * KIB, "of a shader array"),
+    scalar_bytes: int  # of a WGP's scalar cache
+    l0_bytes: int  # of a CU
+    l1_bytes: int  # of a shader array
+    tlb_pages: int  # of a CU
+    shared_tlb_pages: int  # of the card
     # Latency
-    "scalar_hit": measured(21, "from a scalar load's execution to the end of a wait for it"),
-    "scalar_shortcut": documented(55, "how much sooner a scalar miss is back; Chips and Cheese, 128 ns against 150"),
-    "l0_latency": guessed(80, "no captured load hits L0 with the queue empty"),
-    "l1_latency": guessed(135, "between L0's and L2's"),
-    "l2_latency": measured(215, "the quickest captured load, taken to be a hit there"),
-    "infinity_cache_latency": documented(375, "150 ns; Chips and Cheese"),
-    "dram_latency": measured(570, "the median of cold loads"),
-    "store_latency": measured(315, "to a store's acknowledgement"),
+    scalar_hit: int  # from a scalar load's execution to the end of a wait for it
+    scalar_shortcut: int  # how much sooner a scalar miss is back than a vector one
+    l0_latency: int
+    l1_latency: int
+    l2_latency: int
+    infinity_cache_ns: int  # what a miss in L2 adds
+    dram_ns: int  # what a miss in the Infinity Cache adds to that
+    store_latency: int  # to a store's acknowledgement
+    unknown_load: int  # of a load whose addresses a capture does not give
+    tlb_miss: int  # what a miss in a CU's TLB adds
+    page_walk: int  # what a miss in the card's adds
     # Bandwidth
-    "l0_lookups": measured(2, "lines that L0 finds in a cycle, in which it also returns at most one VGPR"),
-    "l1_bytes_per_cycle": guessed(64, "to and from each CU: the captured rate of stores, assumed for loads"),
-    "l2_bytes_per_cycle": guessed(256, "to each shader array"),
-    "l2_store_bytes_per_cycle": measured(128, "from each shader array; on RDNA4, in a kernel that fills 4 MiB"),
-    "infinity_cache_gb_per_channel": guessed(120, "a second, for each 16 bits of the memory bus"),
-    "dram_efficiency": guessed(93, "per cent of that which refresh and row changes leave"),
-    "line_write": measured(4, "between writes to one line of L2; captured on RDNA4, with all waves on eight lines"),
-    "loads_in_flight": measured(256, "of a CU, at least: a GEMM's 32 waves queue eight each on RDNA4"),
-    "stores_in_flight": guessed(64, "of a CU: about as many are left when a captured stream of stores ends"),
-    "returns_in_order": documented(1, "whether a CU's loads come back in order, across its waves"),
+    l0_lookups: int  # lines that L0 finds in a cycle, in which it also returns at most one VGPR
+    l1_bytes_per_cycle: int  # to and from each CU
+    array_bytes_per_cycle: int  # from L2 to each shader array
+    array_store_bytes_per_cycle: int  # the other way
+    slice_bytes_per_cycle: int  # of each 256 KiB of L2
+    infinity_cache_gb_per_channel: int  # in a second
+    dram_efficiency: int  # per cent of the pins' rate that refresh leaves
+    row_change_bytes: int  # that a channel could have moved in the time that it loses by opening a row
+    turnaround_bytes: int  # likewise by turning from reads to a batch of writes, and back
+    line_write: int  # between stores to one line of L2
+    atomic_turn: int  # between atomic operations on one line of L2
+    # In flight, for each CU
+    loads_in_flight: int  # instructions
+    misses_in_flight: int  # lines
+    store_lines_in_flight: int
+    returns_in_order: int  # whether its loads come back in order, across its waves
     # A cold start
-    "code_miss": measured(330, "a miss in the instruction cache"),
-    "first_code_miss": measured(560, "from the launch to the first line of code"),
-    "scalar_delay": measured(700, "what the read of the kernel's arguments adds to a miss; 250 to 880"),
-    "load_delay": measured(0, "likewise for the dispatch's first vector load"),
-    "store_delay": measured(0, "likewise for its first store"),
-    "page_walk": measured(600, "what either adds in a dispatch that covers a page or more; 300 to 1,000"),
+    code_miss: int  # a miss in the instruction cache
+    first_code_miss: int  # from the launch to the first line of code
+    scalar_delay: int  # what the read of the kernel's arguments adds to a miss
+    load_delay: int  # likewise for the dispatch's first vector load
+    store_delay: int  # likewise for its first store
+
+
+NAVI3 = {
+    "wave_interval": measured(1, "captures that fill the card"),
+    "group_interval": measured(2, "likewise"),
+    "cu_interval": measured(6, "likewise"),
+    "dispatch_ns": fitted(1040, "empty-1"),
+    "l2_outlasts_launch": documented(1, "HIP's dispatches acquire at agent scope, which leaves L2 alone"),
+    "scalar_bytes": documented(16 * KIB, "ROCm's table of specifications"),
+    "l0_bytes": documented(32 * KIB, "likewise"),
+    "l1_bytes": documented(256 * KIB, "likewise"),
+    "tlb_pages": fitted(32, "cc-infinity-knee: latency rises from 64 MB on, in a cache of 96"),
+    "shared_tlb_pages": guessed(4096, "a chase through 1 GB shows no walks"),
+    "scalar_hit": measured(21, "captures"),
+    "scalar_shortcut": fitted(55, "cc-scalar-infinity and cc-vector-infinity"),
+    "l0_latency": fitted(52, "chase-32KiB"),
+    "l1_latency": guessed(115, "between L0's and L2's"),
+    "l2_latency": fitted(175, "chase-2MiB"),
+    "infinity_cache_ns": fitted(80, "chase-32MiB and cc-vector-infinity"),
+    "dram_ns": fitted(74, "chase-256MiB and cc-scalar-dram"),
+    "store_latency": measured(315, "captures"),
+    "unknown_load": measured(570, "the median of captured cold loads"),
+    "tlb_miss": guessed(40, "by which the quickest captured load is slower than a hit in L2"),
+    "page_walk": fitted(600, "the first loads and stores of captures; 300 to 1,000"),
+    "l0_lookups": measured(2, "captures"),
+    "l1_bytes_per_cycle": guessed(64, "the captured rate of stores, assumed for loads"),
+    "array_bytes_per_cycle": guessed(256, "four CUs' worth"),
+    "array_store_bytes_per_cycle": fitted(128, "E_8192_32_4, captured on gfx1200"),
+    "slice_bytes_per_cycle": fitted(102, "cc-l2-bandwidth"),
+    "infinity_cache_gb_per_channel": fitted(122, "cc-infinity-bandwidth"),
+    "dram_efficiency": fitted(95, "dram-bandwidth-8060s and hello-add-16M"),
+    "row_change_bytes": fitted(128, "fluidx3d"),
+    "turnaround_bytes": fitted(512, "copy-256MiB"),
+    "line_write": fitted(4, "custom_handwritten, captured on gfx1201, whose waves all write eight lines"),
+    "atomic_turn": fitted(6, "hello-sum-element-atomic"),
+    "loads_in_flight": measured(256, "at least: a captured GEMM's 32 waves queue eight each on RDNA4"),
+    "misses_in_flight": guessed(256, "each holds a line of L0"),
+    "store_lines_in_flight": guessed(256, "about as many are left when a captured stream of stores ends"),
+    "returns_in_order": documented(1, "AMD's description of RDNA4, which changed it"),
+    "code_miss": measured(330, "captures"),
+    "first_code_miss": measured(560, "captures"),
+    "scalar_delay": fitted(700, "gfx1100 captures; 250 to 880"),
+    "load_delay": fitted(0, "likewise"),
+    "store_delay": fitted(0, "likewise"),
 }
-NAVI48 = NAVI3 | {
+INTEGRATED = NAVI3 | {
+    "infinity_cache_gb_per_channel": fitted(50, "mall-bandwidth-8060s"),
+    "dram_ns": guessed(130, "LPDDR5, behind the processor's fabric"),
+}
+NAVI4 = NAVI3 | {
+    "l2_outlasts_launch": documented(0, "HIP's dispatches acquire at system scope on gfx12, which empties L2"),
     "l1_bytes": guessed(8 * KIB, "no cache, but a buffer that merges a shader array's misses to the same line"),
-    "l1_latency": guessed(215, "as L2's"),
-    "l2_latency": guessed(215, "as on RDNA3"),
-    "infinity_cache_latency": measured(420, "the quickest captured load, taken to be a hit there"),
-    "dram_latency": guessed(700, "cold loads take from 615 up, at clocks that the captures do not give"),
-    "store_latency": measured(345, "to a store's acknowledgement"),
-    "l2_bytes_per_cycle": guessed(512, "to each shader array: twice RDNA3's, since L1 no longer filters"),
+    "l1_latency": guessed(175, "as L2's"),
+    "infinity_cache_ns": fitted(170, "hello-sum-loop-g256 and hello-sum-final-65536"),
+    "store_latency": measured(345, "captures"),
+    "unknown_load": guessed(700, "captured cold loads take from 615 up"),
+    "array_bytes_per_cycle": guessed(512, "twice RDNA3's, since L1 no longer filters"),
     "returns_in_order": documented(0, "waves may pass each other"),
-    "code_miss": measured(520, "a miss in the instruction cache"),
-    "first_code_miss": measured(700, "from the launch to the first line of code"),
-    "scalar_delay": measured(1035, "what the read of the kernel's arguments adds to a miss"),
-    "load_delay": measured(380, "likewise for the dispatch's first vector load"),
+    "code_miss": measured(520, "gfx1201 captures"),
+    "first_code_miss": measured(700, "likewise"),
+    "scalar_delay": fitted(1035, "likewise"),
+    "load_delay": fitted(380, "likewise"),
 }
-NAVI44 = NAVI48 | {
-    "code_miss": measured(380, "a miss in the instruction cache"),
-    "first_code_miss": measured(900, "from the launch to the first line of code"),
-    "scalar_delay": measured(9400, "7,500 to 10,200 on the captured hosts, which are slow to give the arguments"),
-    "load_delay": measured(0, "likewise for the dispatch's first vector load"),
-    "store_delay": measured(400, "likewise for its first store; 0 to 700"),
-    "page_walk": measured(200, "what either adds in a dispatch that covers a page or more"),
+
+# What belongs to the machines on which a target's captures were taken, and not to its cards. Only a replay uses it.
+CAPTURING_HOSTS = {
+    "gfx1200": {
+        "code_miss": measured(380, "gfx1200 captures"),
+        "first_code_miss": measured(900, "likewise"),
+        "scalar_delay": fitted(9400, "likewise; 7,500 to 10,200, since those hosts are slow to give the arguments"),
+        "load_delay": fitted(0, "likewise"),
+        "store_delay": fitted(400, "likewise; 0 to 700"),
+        "page_walk": fitted(200, "likewise"),
+    }
 }

@@ -5,14 +5,16 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from _rdnasim.errors import InputError, located
 from _rdnasim.files import PathLike
+from _rdnasim.jit.records import Array
 from emu.timing.chips.card_files import checked_number, read_card_file
-from emu.timing.chips.evidence import Parameter
-from emu.timing.chips.families import NAVI3, NAVI44, NAVI48
+from emu.timing.chips.evidence import Parameter, values_of
+from emu.timing.chips.families import CAPTURING_HOSTS, INTEGRATED, NAVI3, NAVI4, FamilyParameters
 from isa.targets import Target, target_named
 
 MIB, GIB = 1 << 20, 1 << 30
@@ -37,7 +39,7 @@ class Level(IntEnum):
 class Share(NamedTuple):
     """How much of a level is left to a few WGPs that stand in for the whole card."""
 
-    bandwidth: float = 1.0
+    bandwidth: float = 1.0  # L1's is that of its link to L2
     capacity: float = 1.0
     reached: float = 1.0  # the part of their accesses that would not find what other WGPs left in the level before
 
@@ -57,9 +59,18 @@ class Gpu:
     pci_id: int
     pci_revision: int
     product: str  # the name that drivers give
-    parameters: Mapping[str, Parameter[int]] = field(repr=False)
-    integrated: bool = False  # its memory is the host's LPDDR5, and not GDDR6
-    shares: Mapping[Level, Share] = field(default_factory=dict, repr=False)
+    parameters: Mapping[str, Parameter[int]] = field(repr=False, hash=False)
+    shares: Mapping[Level, Share] = field(default_factory=dict, repr=False, hash=False)
+
+    @cached_property
+    def family(self) -> Array[FamilyParameters]:
+        """The parameters, as compiled code reads them."""
+        return FamilyParameters.of(**values_of(self.parameters))
+
+    @property
+    def integrated(self) -> bool:
+        """Whether its memory is the host's LPDDR5, and not GDDR6."""
+        return self.parameters == INTEGRATED
 
     @property
     def target(self) -> Target:
@@ -81,6 +92,14 @@ class Gpu:
     def memory_bytes(self) -> int:
         return int(self.memory_gib * GIB)
 
+    def as_captured(self) -> "Gpu":
+        """In a host like those on which its target's captures were taken."""
+        return replace(self, parameters={**self.parameters, **CAPTURING_HOSTS.get(self.arch, {})})
+
+    def dispatch_milliseconds(self, cycles: int) -> float:
+        """What a profiler shows of a launch whose waves take so long."""
+        return (cycles / self.clock_mhz + self.parameters["dispatch_ns"].value / 1000) / 1000
+
     def cache_bytes(self, level: Level) -> int:
         """Of one cache of the level: a WGP's scalar cache, a CU's L0, a shader array's L1, or the card's."""
         if level < Level.L2:
@@ -99,15 +118,15 @@ GPUS = {
         Gpu("7800xt", "gfx1101", 3, 10, 2430, 4, 64, 16, 256, 624, 0x747E, 0xC8, "AMD Radeon RX 7800 XT", NAVI3),
         Gpu("7700xt", "gfx1101", 3, 9, 2544, 4, 48, 12, 192, 432, 0x747E, 0xFF, "AMD Radeon RX 7700 XT", NAVI3),
         Gpu("7600", "gfx1102", 2, 8, 2655, 2, 32, 8, 128, 288, 0x7480, 0xCF, "AMD Radeon RX 7600", NAVI3),
-        Gpu("780m", "gfx1103", 1, 6, 2700, 2, 0, 16, 128, 102.4, 0x15BF, 0xC1, "AMD Radeon 780M", NAVI3, True),
-        Gpu("890m", "gfx1150", 1, 8, 2900, 2, 0, 16, 128, 120, 0x150E, 0xC1, "AMD Radeon 890M", NAVI3, True),
-        Gpu("8060s", "gfx1151", 2, 10, 2900, 2, 32, 96, 256, 256, 0x1586, 0xC1, "AMD Radeon 8060S", NAVI3, True),
-        Gpu("860m", "gfx1152", 1, 4, 3000, 1, 0, 16, 128, 120, 0x1114, 0xC2, "AMD Radeon 860M", NAVI3, True),
-        Gpu("820m", "gfx1153", 1, 1, 2800, 1, 0, 8, 128, 120, 0x1902, 0xC0, "AMD Radeon 820M", NAVI3, True),
-        Gpu("9060xt", "gfx1200", 2, 8, 3130, 4, 32, 16, 128, 320, 0x7590, 0xC0, "AMD Radeon RX 9060 XT", NAVI44),
-        Gpu("9070xt", "gfx1201", 4, 8, 2970, 8, 64, 16, 256, 640, 0x7550, 0xC0, "AMD Radeon RX 9070 XT", NAVI48),
-        Gpu("9070", "gfx1201", 4, 7, 2520, 8, 64, 16, 256, 640, 0x7550, 0xC3, "AMD Radeon RX 9070", NAVI48),
-        Gpu("r9700", "gfx1201", 4, 8, 2920, 8, 64, 32, 256, 640, 0x7551, 0xC0, "AMD Radeon AI PRO R9700", NAVI48),
+        Gpu("780m", "gfx1103", 1, 6, 2700, 2, 0, 16, 128, 102.4, 0x15BF, 0xC1, "AMD Radeon 780M", INTEGRATED),
+        Gpu("890m", "gfx1150", 1, 8, 2900, 2, 0, 16, 128, 120, 0x150E, 0xC1, "AMD Radeon 890M", INTEGRATED),
+        Gpu("8060s", "gfx1151", 2, 10, 2900, 2, 32, 96, 256, 256, 0x1586, 0xC1, "AMD Radeon 8060S", INTEGRATED),
+        Gpu("860m", "gfx1152", 1, 4, 3000, 1, 0, 16, 128, 120, 0x1114, 0xC2, "AMD Radeon 860M", INTEGRATED),
+        Gpu("820m", "gfx1153", 1, 1, 2800, 1, 0, 8, 128, 120, 0x1902, 0xC0, "AMD Radeon 820M", INTEGRATED),
+        Gpu("9060xt", "gfx1200", 2, 8, 3130, 4, 32, 16, 128, 320, 0x7590, 0xC0, "AMD Radeon RX 9060 XT", NAVI4),
+        Gpu("9070xt", "gfx1201", 4, 8, 2970, 8, 64, 16, 256, 640, 0x7550, 0xC0, "AMD Radeon RX 9070 XT", NAVI4),
+        Gpu("9070", "gfx1201", 4, 7, 2520, 8, 64, 16, 256, 640, 0x7550, 0xC3, "AMD Radeon RX 9070", NAVI4),
+        Gpu("r9700", "gfx1201", 4, 8, 2920, 8, 64, 32, 256, 640, 0x7551, 0xC0, "AMD Radeon AI PRO R9700", NAVI4),
     )
 }
 

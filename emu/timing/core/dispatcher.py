@@ -67,15 +67,16 @@ class Dispatcher(NamedTuple):
     following: Ints  # by scripted workgroup, its engine's next
 
 
-def occupancy_of(dispatch: Dispatch) -> Occupancy:
+def occupancy_of(dispatch: Dispatch, gpu: Gpu | None = None) -> Occupancy:
+    """With the card's registers, if one is given, whichever chip the kernel was compiled for."""
     descriptor, threads = dispatch.kernel.descriptor, prod(dispatch.block)
     needs = descriptor.vgprs, dispatch.lds_bytes, threads, descriptor.wave_size, descriptor.wgp_mode
-    return Occupancy(dispatch.kernel.target, *needs)
+    return Occupancy(gpu.target if gpu else dispatch.kernel.target, *needs)
 
 
-def require_room(dispatch: Dispatch) -> None:
+def require_room(dispatch: Dispatch, gpu: Gpu | None = None) -> None:
     descriptor = dispatch.kernel.descriptor
-    if occupancy_of(dispatch).workgroups == 0:
+    if occupancy_of(dispatch, gpu).workgroups == 0:
         raise InputError(
             f"a workgroup of {dispatch.waves_per_group} waves with {descriptor.vgprs} VGPRs and "
             f"{dispatch.lds_bytes:,} bytes of LDS does not fit a {'WGP' if descriptor.wgp_mode else 'CU'}"
@@ -84,14 +85,14 @@ def require_room(dispatch: Dispatch) -> None:
 
 def resident_groups(dispatch: Dispatch, gpu: Gpu) -> int:
     pools = gpu.wgps * (1 if dispatch.kernel.descriptor.wgp_mode else 2)
-    return pools * occupancy_of(dispatch).workgroups
+    return pools * occupancy_of(dispatch, gpu).workgroups
 
 
 def new_dispatcher(
     dispatch: Dispatch, gpu: Gpu, groups: int, slots: int, first_simd: int, script: Script
 ) -> Dispatcher:
     """The first wave goes to `first_simd`, of engine 0."""
-    occupancy = occupancy_of(dispatch)
+    occupancy = occupancy_of(dispatch, gpu)
     engines, following = _ShaderEngine.array(gpu.engines), np.zeros(max(len(script.first) - 1, 0), np.int64)
     engines["group"] = np.arange(gpu.engines)
     if len(following):

@@ -94,7 +94,8 @@ def _to_salu(m: Model, simd: Simd, wave: ResidentWave, operation: Operation, now
         emit_alu_exec(m.log, simd.place, done, SALU_EXECUTED)
     if operation.unit == Unit.SMEM.value:
         if not m.job[0].anchored:
-            done = load_scalar(m.hierarchy, simd.id // SIMDS_PER_WGP, current_step(m, wave), operation, done)
+            step, lines = current_step(m, wave), m.paths.lines[wave.group, wave.member]
+            done = load_scalar(m.hierarchy, simd.id // SIMDS_PER_WGP, step, lines, operation, done)
         count_access(wave.counters[operation.counters[0]], done, False, Cause.SCALAR_MEMORY.value)
 
 

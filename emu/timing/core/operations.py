@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from _rdnasim.jit.records import Array, Int8, Int16, Int32, Record
 from emu.timing.chips.cores import Chip, Pipe
 from emu.timing.core.hazards import awaited_hazards, raised_hazards
+from emu.timing.memory.policy import policy_of
 from isa.classes import (
     VECTOR_ALUS,
     Counter,
@@ -117,6 +118,7 @@ class Operation(Record):
     lane_bytes: Int16  # that it reads or writes
     is_store: bool  # it returns nothing
     writes_memory: bool
+    policy: Int16  # a bit for each Policy
     counters: Annotated[NDArray[np.int8], 2]  # or -1
     limits: Annotated[NDArray[np.int8], len(Counter)]
     # Lists of registers end in -1. VGPR sources stand in the order of their lookup.
@@ -177,6 +179,7 @@ def _describe(instruction: Instruction, chip: Chip, allocated: int) -> tuple[Any
         4 * max(sum(operand.dwords for operand in moved if operand.written is way) for way in (False, True)),
         instruction.operand("dst") is None,
         not instruction.opcode.traits.isdisjoint({"store", "atomic"}),
+        policy_of(instruction),
         _ended(list(counters_of(instruction)), 2),
         [limits.get(counter, NO_LIMIT) for counter in Counter],
         _ended(_registers(sources, allocated) if kind.unit is not Unit.WMMA else [], _MOST_SOURCES + 1),

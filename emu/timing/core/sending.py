@@ -3,7 +3,7 @@
 from typing import Any
 
 from _rdnasim.jit import jit
-from emu.paths import HAS_DIGEST, IN_LDS, LINE_BYTES
+from emu.paths import HAS_DIGEST, IN_LDS, LINE_BYTES, entry_of
 from emu.timing.accounting.events import emit
 from emu.timing.accounting.stalls import IN_BANKS, IN_LINES
 from emu.timing.accounting.waste import blame_conflicts, blame_scatter, tally
@@ -15,7 +15,7 @@ from emu.timing.core.operations import Gate, Operation
 from emu.timing.core.sequencer import current_step, prepare
 from emu.timing.core.wave import ResidentWave
 from emu.timing.memory.hierarchy import access_vector, l0_passes, vector_accepts
-from emu.timing.memory.lds import access_lds, conflicts_of, lds_accepts, passes_of
+from emu.timing.memory.lds import Lds, access_lds, conflicts_of, lds_accepts, passes_of
 from emu.timing.model import ComputeUnit, Model, Simd
 from isa.classes import Unit
 from sqtt.layout import Kind
@@ -27,7 +27,7 @@ _MOST_LDS_TRANSFERS, _MOST_VMEM_TRANSFERS = 5, 6  # that the neighbour's INST op
 @jit
 def queue_access(m: Model, simd: Simd, wave: ResidentWave, operation: Operation, now: int) -> None:
     chip, path, neighbour = m.chip[0], m.cus[cu_of(simd.id)].path, m.simds[neighbour_of(simd.id)]
-    m.queued_steps[simd.id, simd.memory_queue.count % HISTORY] = current_step(m, wave)
+    _copy_step(m, simd, wave)
     issue_memory(chip, simd.memory_queue, simd.contest.gates[Gate.MEMORY.value], wave, operation, now)
     path.next = min(path.next, max(path.free, now + chip.memory_latency))
     if neighbour.place.traced:
@@ -35,6 +35,25 @@ def queue_access(m: Model, simd: Simd, wave: ResidentWave, operation: Operation,
         first = chip.other_simd_lds_op if is_lds else chip.other_simd_vmem_op
         counted = min(operation.transfers, _MOST_LDS_TRANSFERS if is_lds else _MOST_VMEM_TRANSFERS)
         emit(m.log, neighbour.place, Kind.INST.value, now, 0, first + counted - 1)
+
+
+@jit
+def _copy_step(m: Model, simd: Simd, wave: ResidentWave) -> None:
+    """With its lines, since the source may overwrite both before the access is sent."""
+    step, count, lines = current_step(m, wave), simd.memory_queue.count, m.queued_lines[simd.id]
+    previous = m.queued_steps[simd.id, (count - 1) % HISTORY]
+    first = (int(previous.first_line) + int(previous.lines)) % len(lines)
+    m.queued_steps[simd.id, count % HISTORY] = step
+    m.queued_steps[simd.id, count % HISTORY].first_line = first
+    for index in range(step.lines):
+        lines[(first + index) % len(lines)] = entry_of(step, m.paths.lines[wave.group, wave.member], index)
+
+
+@jit
+def _lds_of(m: Model, simd: Simd) -> Lds:
+    """In WGP mode, the two CUs' halves work as one."""
+    cu = cu_of(simd.id)
+    return m.cus[cu - cu % 2 * m.job[0].wgp_mode].lds
 
 
 @jit
@@ -74,7 +93,7 @@ def _offer(m: Model, cu: ComputeUnit, simd: Simd) -> tuple[int, int]:
         issued, is_lds, started = captured.issued, captured.is_lds, NOBODY
     else:
         return NEVER, NOBODY
-    accepts = lds_accepts(m.chip[0], cu.lds) if is_lds else vector_accepts(m.hierarchy, cu_of(simd.id))
+    accepts = lds_accepts(m.chip[0], _lds_of(m, simd)) if is_lds else vector_accepts(m.hierarchy, cu_of(simd.id))
     return max(issued + m.chip[0].memory_latency, accepts), started
 
 
@@ -89,9 +108,9 @@ def _send(m: Model, cu: ComputeUnit, simd: Simd, now: int) -> None:
     for half in range(entry.halves):
         _emit_exec(m, simd, entry.is_lds, now + half * operation.transfers)
     if entry.is_lds or step["flags"] & IN_LDS:
-        done = _serve_lds(m, cu, entry, step, operation)
+        done = _serve_lds(m, cu, _lds_of(m, simd), entry, step, operation)
     else:
-        done = _serve_vector(m, cu_of(simd.id), entry, step, operation)
+        done = _serve_vector(m, simd, entry, step, operation)
     if held:
         cu.waste.holding = entry.waste
     elif now == entry.issued + chip.memory_latency:
@@ -106,13 +125,13 @@ def _send(m: Model, cu: ComputeUnit, simd: Simd, now: int) -> None:
 
 
 @jit
-def _serve_lds(m: Model, cu: ComputeUnit, entry: MemoryEntry, step: Any, operation: Operation) -> int:
+def _serve_lds(m: Model, cu: ComputeUnit, lds: Lds, entry: MemoryEntry, step: Any, operation: Operation) -> int:
     """When a wait for the access is over."""
     chip, passes, conflicts = m.chip[0], passes_of(step, operation, entry.halves), conflicts_of(step)
     if operation.transfers == 1:
         cu.neighbour.read_passes = passes
     returned = 0 if operation.is_store else operation.lane_bytes // 4
-    done = access_lds(chip, cu.lds, passes, operation.transfers, returned, entry.left)
+    done = access_lds(chip, lds, passes, operation.transfers, returned, entry.left)
     blame_conflicts(cu.waste, entry.waste, passes, conflicts, done - entry.issued, chip.lds_latency)
     if step["flags"] & HAS_DIGEST:
         tally(m.ledger, entry.instruction, int(IN_BANKS), passes, passes - conflicts, passes)
@@ -120,18 +139,19 @@ def _serve_lds(m: Model, cu: ComputeUnit, entry: MemoryEntry, step: Any, operati
 
 
 @jit
-def _serve_vector(m: Model, cu: int, entry: MemoryEntry, step: Any, operation: Operation) -> int:
+def _serve_vector(m: Model, simd: Simd, entry: MemoryEntry, step: Any, operation: Operation) -> int:
     """Likewise."""
     m.ledger.busy[Unit.VMEM.value] += operation.transfers * entry.halves
     if m.job[0].anchored:
         entry.waste.percent = 0
         return entry.left
+    cu = cu_of(simd.id)
     lines = filled = max(operation.lane_bytes * 32 * entry.halves // LINE_BYTES, 1)
     if step["flags"] & HAS_DIGEST:
-        lines, busy = int(step.count), l0_passes(m.hierarchy, step, operation, entry.halves)
+        lines, busy = int(step.lines), l0_passes(m.hierarchy, step, operation, entry.halves)
         tally(m.ledger, entry.instruction, int(IN_LINES), lines, filled, busy)
     blame_scatter(m.cus[cu].waste, entry.waste, lines, filled)
-    return access_vector(m.hierarchy, cu, step, operation, entry.halves, entry.left)
+    return access_vector(m.hierarchy, cu, step, m.queued_lines[simd.id], operation, entry.halves, entry.left)
 
 
 @jit
@@ -140,7 +160,7 @@ def _send_captured(m: Model, cu: ComputeUnit, simd: Simd, now: int) -> None:
     cu.neighbour.next += 1
     cu.path.free, cu.path.mid_turn = now + issue.transfers, guess_mid_clause(cu.neighbour, m.neighbour_issues)
     if issue.is_lds:
-        access_lds(m.chip[0], cu.lds, guess_lds_passes(cu.neighbour, issue), issue.transfers, 0, cu.path.free)
+        access_lds(m.chip[0], _lds_of(m, simd), guess_lds_passes(cu.neighbour, issue), issue.transfers, 0, cu.path.free)
     _emit_exec(m, simd, issue.is_lds, now)
 
 

@@ -1,107 +1,185 @@
 """Code, scalar and vector accesses on their way to the caches. The core asks when one is over, and is told at once."""
 
-from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any, NamedTuple
 
 from _rdnasim.jit import jit
-from emu.paths import HAS_DIGEST, LINE_BYTES
-from emu.timing.chips.evidence import as_record, values_of
+from _rdnasim.jit.records import Array, Ints, Record
+from emu.paths import HAS_DIGEST, LINE_BYTES, address_in, covered_in, entry_of, turns_in
+from emu.timing.chips.families import FamilyParameters
 from emu.timing.chips.gpus import Gpu, Level
-from emu.timing.memory.caches import Caches, Record, Records, new_caches, occupy, read_line, records, write_line
+from emu.timing.core.operations import Operation
+from emu.timing.memory.caches import Caches, new_caches
+from emu.timing.memory.contents import Contents, Warmth
+from emu.timing.memory.near import invalidate, read_line
+from emu.timing.memory.policy import Policy
+from emu.timing.memory.ports import Link, Window, enter, occupy
+from emu.timing.memory.shared import enter_l2, read_l2, write_l2
+from emu.timing.memory.translation import PAGE_BYTES, Tlbs, new_tlbs, translate
 
 _SECTOR_BYTES = 64  # the least that a store sends to L2; guessed
-_PAGE_BYTES = 4096
+_SMALL_PAGE_BYTES = 4096
 _SCALAR, _LOAD, _STORE = 0, 1, 2
-_RING = 256
-_CU = np.dtype([("accepts", np.int64), ("returned", np.int64), ("sent", np.int64, 3), ("done", np.int64, (3, _RING))])
+
+
+class VectorUnit(Record):
+    """A CU's accesses in flight. It takes no more while any of the three windows is full."""
+
+    loads: Window  # instructions
+    misses: Window  # lines that L0 is waiting for
+    stores: Window  # lines that L2 has yet to acknowledge
+    returned: int  # when the latest load has
+
+
+class FirstAccess(Record):
+    """A cold dispatch's first one of a kind is slow, and all that follow it wait as long."""
+
+    delay: int
+    over: int
 
 
 class Hierarchy(NamedTuple):
-    gpu: Records
+    family: Array[FamilyParameters]
     caches: Caches
-    cus: Records
-    # By kind of access. A cold dispatch's first one waits for its address translation, and so do all that follow it.
-    delays: NDArray[np.int64]
-    translated: NDArray[np.int64]
+    tlbs: Tlbs
+    cus: Array[VectorUnit]
+    firsts: Array[FirstAccess]  # by kind of access
+    cold: bool
 
 
-def new_hierarchy(gpu: Gpu, buffer_bytes: int, *, cold: bool) -> Hierarchy:
-    values = values_of(gpu.parameters)
-    walk = values["page_walk"] if buffer_bytes >= _PAGE_BYTES else 0
-    delays = np.array([values["scalar_delay"], values["load_delay"] + walk, values["store_delay"] + walk]) * cold
-    if not cold:
-        values["code_miss"] = values["first_code_miss"] = values["l2_latency"] - values["scalar_shortcut"]
-    caches = new_caches(gpu, None if cold else buffer_bytes)
-    return Hierarchy(as_record(values), caches, records(2 * gpu.wgps, _CU), delays, np.zeros_like(delays))
+def new_hierarchy(gpu: Gpu, start: Contents | Warmth, buffer_bytes: int, *, cold: bool) -> Hierarchy:
+    """A device's contents are changed in place, and emptied first for a `cold` launch."""
+    family, firsts = gpu.family[0], FirstAccess.array(3)
+    contents, warmth = (start, None) if isinstance(start, Contents) else (Contents.empty(gpu), None if cold else start)
+    if cold:
+        walk = family.page_walk if buffer_bytes >= _SMALL_PAGE_BYTES else 0
+        firsts["delay"] = family.scalar_delay, family.load_delay + walk, family.store_delay + walk
+        if contents is start:
+            contents.clear()
+    tlbs = new_tlbs(family, gpu.compute_units, contents.pages, is_primed=cold or warmth is not None)
+    caches = new_caches(gpu, contents, warmth, cold=cold)
+    return Hierarchy(gpu.family, caches, tlbs, VectorUnit.array(gpu.compute_units), firsts, cold)
 
 
 @jit
 def fill_code(h: Hierarchy, now: int) -> int:
     """When a miss in a WGP's instruction cache is filled."""
-    gpu = h.gpu[0]
-    return int(max(now + gpu.code_miss, gpu.first_code_miss))
+    family = h.family[0]
+    if h.cold:
+        return max(now + family.code_miss, family.first_code_miss)
+    return now + family.l2_latency - family.scalar_shortcut
 
 
 @jit
-def _translated(h: Hierarchy, kind: int, now: int) -> int:
-    if h.translated[kind] == 0:
-        h.translated[kind] = now + h.delays[kind]
-    return int(max(now, h.translated[kind] if h.delays[kind] else 0))
+def _after_first(h: Hierarchy, kind: int, now: int) -> int:
+    first = h.firsts[kind]
+    if first.delay and not first.over:
+        first.over = now + first.delay
+    return max(now, first.over)
 
 
 @jit
-def load_scalar(h: Hierarchy, wgp: int, step: Record, operation: Record, now: int) -> int:
+def load_scalar(h: Hierarchy, wgp: int, step: Any, lines: Ints, operation: Operation, now: int) -> int:
     """When a wait for this scalar load is over. Loads from unknown addresses are taken to share one line."""
-    gpu, address = h.gpu[0], step.address if step["flags"] & HAS_DIGEST else 0
-    arrival = read_line(h.caches, 2 * wgp, Level.SCALAR.value, address, _translated(h, _SCALAR, now))
-    passed = occupy(h.caches, 2 * wgp, Level.SCALAR.value, int(operation.lane_bytes), now)
-    return int(max(passed + gpu.scalar_hit, arrival - gpu.scalar_shortcut))
+    family, cu = h.family[0], 2 * wgp
+    done = occupy(h.caches.ports[Link.SCALAR.value][wgp], int(operation.lane_bytes), now) + family.scalar_hit
+    if operation.policy & Policy.NO_DATA.value:
+        invalidate(h.caches, cu, operation.policy)
+        return done
+    address = address_in(entry_of(step, lines, 0)) if step["flags"] & HAS_DIGEST else 0
+    sent = _after_first(h, _SCALAR, now)
+    arrival, missed = read_line(family, h.caches, cu, Level.SCALAR.value, address, operation.policy, sent)
+    if missed:
+        arrival += translate(family, h.tlbs, cu, address // PAGE_BYTES, sent)
+    return max(done, arrival - family.scalar_shortcut)
 
 
 @jit
 def vector_accepts(h: Hierarchy, cu: int) -> int:
     """When the CU's memory path may send its next vector memory instruction."""
-    return int(h.cus[cu].accepts)
+    unit = h.cus[cu]
+    return max(unit.loads.opens, unit.misses.opens, unit.stores.opens)
 
 
 @jit
-def l0_passes(h: Hierarchy, step: Record, operation: Record, halves: int) -> int:
-    """The cycles for which an access with a digest holds the L0: for its VGPRs, or for its lookups."""
-    rate = h.gpu[0].l0_lookups
-    return int(max(max(operation.lane_bytes // 4, 1) * halves, (step.lookups + rate - 1) // rate))
+def l0_passes(h: Hierarchy, step: Any, operation: Operation, halves: int) -> int:
+    """The cycles for which an access holds the L0: for its VGPRs, or for its lookups."""
+    rate, lookups = h.family[0].l0_lookups, int(step.lookups) if step["flags"] & HAS_DIGEST else 0
+    return max(_vgprs_of(operation, halves), (lookups + rate - 1) // rate)
 
 
 @jit
-def access_vector(h: Hierarchy, cu: int, step: Record, operation: Record, halves: int, now: int) -> int:
-    """When a wait for this access is over. An atomic is timed as a store that returns data.
+def _vgprs_of(operation: Operation, halves: int) -> int:
+    return int(max(operation.lane_bytes // 4, 1) * halves)
 
-    An unknown access is taken to be coalesced and to miss L0. It waits as long as for DRAM, but not for its bandwidth.
-    """
-    gpu, own, kind = h.gpu[0], h.cus[cu], _STORE if operation.writes_memory else _LOAD
-    passes = lines = vgprs = max(operation.lane_bytes // 4, 1) * halves
-    done = now = _translated(h, kind, now)
+
+@jit
+def access_vector(h: Hierarchy, cu: int, step: Any, lines: Ints, operation: Operation, halves: int, now: int) -> int:
+    """When a wait for this access is over."""
+    family, unit, passes = h.family[0], h.cus[cu], l0_passes(h, step, operation, halves)
+    if operation.policy & Policy.NO_DATA.value:
+        invalidate(h.caches, cu, operation.policy)
+        return occupy(h.caches.ports[Link.L0.value][cu], LINE_BYTES, now) + family.l0_latency
+    now = _after_first(h, _STORE if operation.writes_memory else _LOAD, now)
     if step["flags"] & HAS_DIGEST:
-        lines, passes = int(step.count), l0_passes(h, step, operation, halves)
-        for index in range(lines):
-            address = step.address + (index // step.row * step.stride + index % step.row) * LINE_BYTES
-            if kind == _STORE:
-                done = max(done, write_line(h.caches, cu, address, gpu.line_write, now))
-            else:
-                done = max(done, read_line(h.caches, cu, Level.L0.value, address, now))
-    elif kind == _LOAD:
-        done = occupy(h.caches, cu, Level.L1.value, lines * LINE_BYTES, now) + gpu.dram_latency
-    if kind == _STORE:
-        size = min(max(vgprs * LINE_BYTES, lines * _SECTOR_BYTES), lines * LINE_BYTES)
-        as_read = size * gpu.l2_bytes_per_cycle // gpu.l2_store_bytes_per_cycle
-        done = max(done, occupy(h.caches, cu, Level.L1.value, size, now))
-        done = max(done, occupy(h.caches, cu, Level.L2.value, as_read, now)) + gpu.store_latency
-    served = occupy(h.caches, cu, Level.L0.value, passes * LINE_BYTES, now) + gpu.l0_latency
-    if not operation.is_store:
-        done = own.returned = max(max(done, own.returned * gpu.returns_in_order) + passes, served)
-    own.done[kind, own.sent[kind] % _RING] = done = max(done, served)
-    own.sent[kind] += 1
-    most = gpu.loads_in_flight if kind == _LOAD else gpu.stores_in_flight
-    own.accepts = own.done[kind, (own.sent[kind] - most) % _RING]
-    return int(done)
+        done = _access_lines(h, cu, step, lines, operation, now)
+    else:
+        done = _access_unknown(h, cu, _vgprs_of(operation, halves), operation.writes_memory, now)
+    served = occupy(h.caches.ports[Link.L0.value][cu], passes * LINE_BYTES, now) + family.l0_latency
+    if operation.is_store:
+        return max(done, served)
+    unit.returned = max(max(done, unit.returned * family.returns_in_order) + passes, served)
+    enter(unit.loads, family.loads_in_flight, unit.returned)
+    return unit.returned
+
+
+@jit
+def _access_lines(h: Hierarchy, cu: int, step: Any, lines: Ints, operation: Operation, now: int) -> int:
+    family, done, page, delay = h.family[0], now, -1, 0
+    for index in range(step.lines):
+        entry = entry_of(step, lines, index)
+        if address_in(entry) // PAGE_BYTES != page:
+            page = address_in(entry) // PAGE_BYTES
+            delay = translate(family, h.tlbs, cu, page, now)
+        if operation.writes_memory:
+            arrival = _write(h, cu, entry, operation.policy, now)
+            enter(h.cus[cu].stores, family.store_lines_in_flight, arrival + delay)
+        else:
+            arrival, missed = read_line(family, h.caches, cu, Level.L0.value, address_in(entry), operation.policy, now)
+            if missed:
+                enter(h.cus[cu].misses, family.misses_in_flight, arrival + delay)
+        done = max(done, arrival + delay)
+    return done
+
+
+@jit
+def _write(h: Hierarchy, cu: int, entry: int, policy: int, now: int) -> int:
+    """A store or an atomic goes through to L2. There, the lanes of an atomic that meet at an address take turns."""
+    family, line, covered = h.family[0], address_in(entry) // LINE_BYTES, covered_in(entry)
+    size = _SECTOR_BYTES if 0 < covered <= _SECTOR_BYTES else LINE_BYTES
+    passed, busy = _send_store(h, cu, size, now), family.line_write
+    if policy & Policy.ATOMIC.value:
+        read_l2(family, h.caches, line, policy, passed, now)
+        busy = family.atomic_turn * turns_in(entry)
+    taken = write_l2(family, h.caches, line, covered, policy, busy, now)
+    return max(passed, enter_l2(h.caches, line, size, now), taken) + family.store_latency
+
+
+@jit
+def _send_store(h: Hierarchy, cu: int, size: int, now: int) -> int:
+    family, c = h.family[0], h.caches
+    as_read = size * family.array_bytes_per_cycle // family.array_store_bytes_per_cycle
+    return max(
+        occupy(c.ports[Link.L1.value][cu], size, now), occupy(c.ports[Link.ARRAY.value][c.array_of[cu]], as_read, now)
+    )
+
+
+@jit
+def _access_unknown(h: Hierarchy, cu: int, lines: int, writes: bool, now: int) -> int:
+    """It is taken to be coalesced and to miss. It waits as long as for DRAM, but not for its bandwidth."""
+    family = h.family[0]
+    if not writes:
+        return occupy(h.caches.ports[Link.L1.value][cu], lines * LINE_BYTES, now) + family.unknown_load
+    done = _send_store(h, cu, lines * LINE_BYTES, now) + family.store_latency
+    for _ in range(lines):
+        enter(h.cus[cu].stores, family.store_lines_in_flight, done)
+    return done

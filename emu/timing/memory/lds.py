@@ -1,4 +1,4 @@
-"""A CU's local data share: 32 banks, which give one pass a cycle."""
+"""A local data share: 32 banks, which give one pass a cycle. Each CU has one, or in WGP mode each WGP."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ class Lds(Record):
 @jit
 def conflicts_of(step: Any) -> int:
     """The passes that bank conflicts add. With unknown addresses, there are none."""
-    return int(step.stride if step["flags"] & HAS_DIGEST else 0)
+    return int(step.conflicts if step["flags"] & HAS_DIGEST else 0)
 
 
 @jit

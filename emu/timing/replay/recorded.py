@@ -83,7 +83,8 @@ class RecordedPaths:
         shape = slots, max(map(len, self._groups)), min(_RING, 1 << longest.bit_length())
         counts = np.zeros((2, *shape[:2]), np.int64)
         groups, wave_counts = np.full(slots, FREE), np.full(slots, shape[1])
-        self._paths = Paths(np.zeros(shape, STEP), counts[0], counts[1], groups, wave_counts, SourceCall.array(1))
+        steps, lines = np.zeros(shape, STEP), np.zeros((*shape[:2], 0), np.int64)
+        self._paths = Paths(steps, lines, counts[0], counts[1], groups, wave_counts, SourceCall.array(1))
         self.anchors = np.zeros(shape if self._anchored else (0, 0, 0), np.int64)
         return self._paths
 

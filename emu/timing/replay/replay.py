@@ -118,11 +118,11 @@ def _dispatch_of(capture: Capture) -> Dispatch:
 
 
 def _card_of(capture: Capture, name: str | None) -> Gpu:
-    """The preset, widened to every place that the capture shows."""
+    """The preset, widened to every place that the capture shows, in a host like those of the captures."""
     card, table = gpu_for(capture.target, name), capture.wave_table
     wgps = int((2 * table["wgp"] + table["sa"]).max()) + 1
     engines = max(card.engines, max(capture.streams) + 1)
-    return replace(card, engines=engines, wgps_per_engine=max(card.wgps_per_engine, wgps))
+    return replace(card.as_captured(), engines=engines, wgps_per_engine=max(card.wgps_per_engine, wgps))
 
 
 def _workgroups(table: NDArray[Any], dispatch: Dispatch) -> list[list[int]]:

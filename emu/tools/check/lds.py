@@ -26,8 +26,8 @@ _WIDEST_ATOMIC = 8
 def check_access(machine: Machine, shadow: Shadow, plan: Any) -> None:
     access, slot, banks = machine.access[0], machine.control[0].slot, shadow.banks[0]
     digest_banks(access, banks, machine.generation, machine.workspace)
-    plan.passes += banks.count
-    plan.conflicts += banks.stride
+    plan.passes += banks.passes
+    plan.conflicts += banks.conflicts
     size, limit = access.bytes, shadow.lds_bytes
     reach = limit if plan.access >= Access.WRITE else limit + -limit % min(size, _WIDENED_LOAD)
     if plan.access >= Access.WRITE:

@@ -66,16 +66,17 @@ def estimate_launch(
     """Leaves the device as it is."""
     if budget < _LEAST_BUDGET:
         raise InputError(f"the budget must be at least {_LEAST_BUDGET:,} instructions, and is {budget:,}")
-    problem, dispatch, card = Problem(launch, cold), launch.dispatch, device.gpu
-    require_room(dispatch)
+    problem, dispatch, card = Problem(launch, device, cold), launch.dispatch, device.gpu
+    require_room(dispatch, card)
     if fits(problem, dispatch, budget):
         return _in_full(problem, card, progress)
     return _from_sample(problem, dispatch, card, budget, progress)
 
 
 def _in_full(problem: Problem, card: Gpu, progress: Progress | None) -> Estimate:
-    executor = problem.executor()
-    simulation = Simulation(executor.launch.dispatch, executor, Setup(gpu=card, cold=problem.cold))
+    executor, held = problem.executor(), problem.device.caches
+    setup = Setup(gpu=card, caches=held.copy() if held and not problem.cold else problem.warmth, cold=problem.cold)
+    simulation = Simulation(executor.launch.dispatch, executor, setup)
     simulation.run(progress=progress)
     hits, cycles = executor.hits, simulation.cycles
     return _describe(simulation, card, cycles, hits, executor.executed, executor.executed)
@@ -112,13 +113,14 @@ def _describe(simulation: Simulation, card: Gpu, cycles: int, hits: NDArray[Any]
         gpu=card.name,
         clock_mhz=card.clock_mhz,
         cycles=cycles,
+        dispatch_milliseconds=card.dispatch_milliseconds(cycles),
         bound=bound_of(loads, waves_per_simd),
         units={name: load.share for name, load in loads.items()},
         stalls={cause.label: waited / sum(stalls.values()) for cause, waited in stalls.items()},
         f32_tflops=peak_tflops * f32_peak_share(dispatch.kernel, hits, card, cycles),
         f32_peak_tflops=peak_tflops,
         waves_per_simd=waves_per_simd,
-        occupancy_limiter="the grid" if dispatch.groups < resident else occupancy_of(dispatch).limiter,
+        occupancy_limiter="the grid" if dispatch.groups < resident else occupancy_of(dispatch, card).limiter,
         instructions=instructions,
         timed_instructions=timed,
     )

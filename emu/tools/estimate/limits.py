@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from emu.timing.chips.gpus import Gpu, Level
 from emu.timing.chips.residency import WAVE_SLOTS
 from emu.timing.constants import SIMDS_PER_WGP
-from emu.timing.memory.caches import TICKS
+from emu.timing.memory.caches import busy_cycles
 from emu.timing.simulation import Simulation
 from isa import Kernel
 from isa.classes import Unit
@@ -48,10 +48,11 @@ def loads_of(simulation: Simulation, card: Gpu, cycles: int, to_share: float, to
         name: Load(bound, float(work[unit] * to_launch / (count * card.wgps * cycles)))
         for unit, (name, bound, count) in _UNITS.items()
     }
-    for level, row in zip(Level, simulation.model.hierarchy.caches.levels, strict=True):
-        busy = row.bytes * row.byte_ticks / TICKS / row.ports * to_share
+    if dispatch.kernel.descriptor.wgp_mode:  # in which its two halves work as one
+        loads["LDS"] = Load("LDS", 2 * loads["LDS"].share)
+    for level, busy in busy_cycles(simulation.model.hierarchy.caches).items():
         peak = values["dram_efficiency"].value / 100 if level is Level.DRAM else 1
-        loads[level.label] = Load("memory bandwidth", float(busy * peak / cycles))
+        loads[level.label] = Load("memory bandwidth", busy * to_share * peak / cycles)
     interval = max(values["group_interval"].value, dispatch.waves_per_group * values["wave_interval"].value)
     loads["dispatcher"] = Load("launch rate", dispatch.groups * interval / card.engines / cycles)
     return {name: load for name, load in sorted(loads.items(), key=lambda item: -item[1].share) if load.share}

@@ -17,6 +17,7 @@ class Estimate:
     gpu: str
     clock_mhz: int
     cycles: int  # from the first wave's start to the last wave's end
+    dispatch_milliseconds: float  # with the fixed cost of a dispatch, as a profiler shows it
     bound: Bound
     units: dict[str, float]  # the share of its peak rate that each unit achieves, highest first
     stalls: dict[str, float]  # the share of the waves' waiting that is due to each cause, highest first
@@ -50,6 +51,7 @@ class Estimate:
         return [
             ("kernel", self.kernel),
             ("time", f"{self.milliseconds:.4g} ms ({self.cycles:,} cycles, {self.gpu} at {self.clock_mhz} MHz)"),
+            ("dispatch", f"{self.dispatch_milliseconds:.4g} ms, with its fixed cost"),
             ("bound", self.bound),
             ("share of peak", leading(self.units)),
             *[("f32", arithmetic)] * (self.f32_tflops > 0),

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from emu.engine.dispatch import Dispatch
 from emu.timing.chips.gpus import Gpu, Level, Share
 from emu.timing.core.dispatcher import resident_groups
-from emu.timing.memory.caches import Caches, tags_of
+from emu.timing.memory.caches import Caches, traffic
+from emu.timing.memory.ports import Link
 from emu.tools.estimate.plan import Plan, own_groups
 from emu.tools.estimate.problem import Problem
 from emu.tools.estimate.trial import Trial
@@ -32,18 +33,20 @@ def with_shares(problem: Problem, dispatch: Dispatch, card: Gpu, plan: Plan, per
         own = _traffic(trial.caches) * part
         return np.asarray(np.divide(own, whole, out=np.ones(len(Level)), where=own * whole > 0))
 
-    # What a cache takes in is the traffic of the level behind it.
-    capacity = np.minimum(np.append(ratios(plan.gpu)[1:], 1.0), 1.0).tolist()
-    shares = {level: Share(capacity=capacity[level]) for level in Level if level >= Level.L1}
+    # What a cache takes in is the traffic behind it.
+    behind_l2 = Level.INFINITY_CACHE if card.infinity_cache_mib else Level.DRAM
+    behind = {Level.L1: Level.L1, Level.L2: behind_l2, Level.INFINITY_CACHE: Level.DRAM, Level.DRAM: Level.DRAM}
+    taken_in = np.minimum(ratios(plan.gpu), 1.0).tolist()
+    shares = {level: Share(capacity=taken_in[source]) for level, source in behind.items()}
     bandwidth = ratios(replace(plan.gpu, shares=shares)).tolist()
-    shares |= {level: Share(bandwidth[level], capacity[level]) for level in Level if level >= Level.L2}
+    shares = {level: share._replace(bandwidth=bandwidth[level]) for level, share in shares.items()}
     shares[Level.DRAM] = shares[Level.DRAM]._replace(reached=reached)
     return replace(plan.gpu, shares=shares)
 
 
 def _traffic(caches: Caches) -> NDArray[np.float64]:
     """Bytes through one port of each level, for each byte that the waves ask of the nearest."""
-    return np.asarray(caches.levels.bytes / caches.levels.ports / max(caches.levels.bytes[: Level.L1].sum(), 1))
+    return np.asarray(traffic(caches) / max(caches.ports["moved"][: Link.L1].sum(), 1))
 
 
 def _on_whole_card(
@@ -53,22 +56,22 @@ def _on_whole_card(
 
     A later round finds an earlier one's lines in the Infinity Cache, if all that was read since then fits there too.
     """
-    one_round, traffic, tags = resident_groups(dispatch, card), [], None
+    one_round, by_round, tags = resident_groups(dispatch, card), [], None
     room = card.cache_bytes(Level.INFINITY_CACHE)
     for first in range(0, dispatch.groups, one_round)[: 1 + _LATER_ROUNDS]:
         trial = Trial(problem, card, np.arange(first, min(first + one_round, dispatch.groups)))
         if tags is not None:
-            tags_of(trial.caches, Level.INFINITY_CACHE)[...] = tags
-        dram, groups = trial.caches.levels[Level.DRAM], trial.simulation.groups
+            trial.caches.infinity_cache[...] = tags
+        dram, groups = trial.caches.ports[Link.DRAM]["moved"], trial.simulation.groups
         # Waves load ahead of their work, so it is the second half that shows how much a whole round reads.
         (early, early_bytes), (late, late_bytes) = (
-            (trial.run(part * most * groups / min(one_round, dispatch.groups)).instructions, dram.bytes)
+            (trial.run(part * most * groups / min(one_round, dispatch.groups)).instructions, dram.sum())
             for part in (0.5, 1)
         )
         room -= late_bytes + (late_bytes - early_bytes) / max(late - early, 1) * (per_group * groups - late)
-        traffic.append(_traffic(trial.caches))
-        tags = tags_of(trial.caches, Level.INFINITY_CACHE)
+        by_round.append(_traffic(trial.caches))
+        tags = trial.caches.infinity_cache
         if late_bytes == 0 or room < 0:
             break
-    rounds, (at_first, later) = max(dispatch.groups / one_round, 1), (traffic[end][Level.DRAM] for end in (0, -1))
-    return traffic[0], (1 + (rounds - 1) * min(later / at_first, 1)) / rounds if at_first else 1.0
+    rounds, (at_first, later) = max(dispatch.groups / one_round, 1), (by_round[end][Level.DRAM] for end in (0, -1))
+    return by_round[0], (1 + (rounds - 1) * min(later / at_first, 1)) / rounds if at_first else 1.0

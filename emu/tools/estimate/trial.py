@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from emu.timing.chips.gpus import Gpu
 from emu.timing.core.dispatcher import resident_groups
-from emu.timing.memory.caches import QUANTUM, Caches
+from emu.timing.memory.caches import Caches
+from emu.timing.memory.ports import QUANTUM
 from emu.timing.simulation import Setup, Simulation
 from emu.tools.estimate.problem import Problem
 
@@ -23,7 +24,10 @@ class Mark(NamedTuple):
 
 class Trial:
     def __init__(self, problem: Problem, gpu: Gpu, sample: NDArray[np.int64]) -> None:
-        executor, setup = problem.executor(sample), Setup(gpu=gpu, cold=problem.cold, groups=len(sample))
+        executor, setup = (
+            problem.executor(sample),
+            Setup(gpu=gpu, caches=problem.warmth, cold=problem.cold, groups=len(sample)),
+        )
         self.simulation = Simulation(executor.launch.dispatch, executor, setup)
         self.caches: Caches = self.simulation.model.hierarchy.caches
         self._marks = [Mark(0, 0, 0)]

@@ -10,34 +10,65 @@ from emu.device.state import DeviceState
 from emu.engine.executor import Executor
 
 
-def steps_of(code, **options):
+def paths_of(code, **options):
     kernel = isa.assemble(f"{code}\ns_endpgm", **options).kernel()
     with DeviceState.for_kernel(kernel).launching(kernel, [np.zeros(1 << 16, np.uint8)], LaunchOptions()) as launch:
         executor = Executor(launch)
         recorded = executor.open(1)
         executor.start_groups()
-    return recorded.steps[0, 0, : recorded.written[0, 0]]
+    return recorded.steps[0, 0, : recorded.written[0, 0]], recorded.lines[0, 0]
+
+
+def steps_of(code, **options):
+    return paths_of(code, **options)[0]
 
 
 def strided(stride, access, **options):
-    return steps_of(f"s_load_b64 s[0:1], s[0:1], 0\nv_mul_u32_u24 v0, {stride}, v0\n{access}", **options)[-2]
+    """The access's step, and its entries."""
+    steps, lines = paths_of(f"s_load_b64 s[0:1], s[0:1], 0\nv_mul_u32_u24 v0, {stride}, v0\n{access}", **options)
+    return steps[-2], [paths.entry_of(steps[-2], lines, index) for index in range(steps[-2]["lines"])]
 
 
 @pytest.mark.parametrize(
-    ("stride", "access", "lines", "row", "apart"),
+    ("stride", "access", "lines"),
     [
-        (0, "global_load_b32 v1, v0, s[0:1]", 1, 1, 0),
-        (4, "global_load_b32 v1, v0, s[0:1]", 1, 1, 0),
-        (4, "global_store_b32 v0, v0, s[0:1] offset:2", 2, 2, 0),
-        (16, "global_load_b128 v[4:7], v0, s[0:1]", 4, 4, 0),
-        (1024, "global_load_u8 v1, v0, s[0:1]", 32, 1, 8),
-        (128, "v_and_b32 v0, 0x180, v0\nglobal_load_b32 v1, v0, s[0:1]", 4, 4, 0),
-        (128, "v_and_b32 v0, 0x480, v0\nglobal_load_b32 v1, v0, s[0:1]", 4, 2, 8),
+        (0, "global_load_b32 v1, v0, s[0:1]", [0]),
+        (4, "global_load_b32 v1, v0, s[0:1]", [0]),
+        (4, "global_store_b32 v0, v0, s[0:1] offset:2", [0, 1]),
+        (16, "global_load_b128 v[4:7], v0, s[0:1]", [0, 1, 2, 3]),
+        (1024, "global_load_u8 v1, v0, s[0:1]", list(range(0, 256, 8))),
+        (128, "v_and_b32 v0, 0x480, v0\nglobal_load_b32 v1, v0, s[0:1]", [0, 1, 8, 9]),
+        (1, "v_mul_u32_u24 v0, v0, v0\nv_lshlrev_b32 v0, 2, v0\nglobal_load_b32 v1, v0, s[0:1]", None),
     ],
 )
-def test_cache_lines(stride, access, lines, row, apart):
-    step = strided(stride, access)
-    assert (step["flags"], step["count"], step["row"], step["stride"]) == (paths.HAS_DIGEST, lines, row, apart)
+def test_cache_lines(stride, access, lines):
+    step, entries = strided(stride, access)
+    assert step["flags"] == paths.HAS_DIGEST
+    squares = sorted({4 * lane**2 // 128 for lane in range(32)})
+    assert [paths.address_in(entry) % (1 << 16) // 128 for entry in entries] == (lines or squares)
+
+
+@pytest.mark.parametrize(
+    ("stride", "access", "covered", "turns"),
+    [
+        (4, "global_store_b32 v0, v0, s[0:1] offset:4", [124, 4], 1),
+        (4, "global_store_b32 v0, v0, s[0:1] offset:1", [0, 0], 1),
+        (2, "global_store_b16 v0, v0, s[0:1]", [64], 1),
+        (8, "global_store_b32 v0, v0, s[0:1]", [64, 64], 1),
+        (0, "global_atomic_add_u32 v0, v0, s[0:1]", [4], 32),
+        (4, "v_and_b32 v0, 12, v0\nglobal_atomic_add_u32 v0, v0, s[0:1]", [16], 8),
+    ],
+)
+def test_what_a_write_covers_and_how_many_lanes_meet(stride, access, covered, turns):
+    entries = strided(stride, access)[1]
+    assert [paths.covered_in(entry) for entry in entries] == covered
+    assert paths.turns_in(entries[0]) == turns
+
+
+def test_a_wave_stops_before_its_lines_overrun_their_ring():
+    gather = "global_load_b32 v1, v0, s[0:1]"
+    steps, lines = paths_of(f"s_load_b64 s[0:1], s[0:1], 0\nv_lshlrev_b32 v0, 7, v0\nagain: {gather}\ns_branch again")
+    assert len(lines) - paths.MOST_LINES < steps["lines"].sum() <= len(lines)
 
 
 @pytest.mark.parametrize(
@@ -59,8 +90,8 @@ def test_cache_lines(stride, access, lines, row, apart):
     ],
 )
 def test_lds_banks(stride, access, options, passes, conflicts):
-    step = strided(stride, access, **options)
-    assert (step["flags"], step["count"], step["stride"]) == (paths.HAS_DIGEST | paths.IN_LDS, passes, conflicts)
+    step, _ = strided(stride, access, **options)
+    assert (step["flags"], step["passes"], step["conflicts"]) == (paths.HAS_DIGEST | paths.IN_LDS, passes, conflicts)
 
 
 def test_branches_and_empty_exec():

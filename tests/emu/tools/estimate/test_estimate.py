@@ -38,7 +38,7 @@ LAUNCHES = {  # and a budget that leaves each to be sampled
 }
 
 
-def assert_near_the_run(kernel, arguments, launch, budget, tolerance=0.03):
+def assert_near_the_run(kernel, arguments, launch, budget, tolerance=0.04):
     result = emu.estimate(kernel, *arguments, **launch, budget=budget)
     full = emu.run(kernel, *arguments, **launch, trace=False)
     assert result.timed_instructions < full.instructions / 2

@@ -1,0 +1,33 @@
+"""A channel of DRAM. It loses time when it has to open a row, and when it turns between reading and writing."""
+
+from typing import Annotated
+
+from _rdnasim.jit import jit
+from _rdnasim.jit.records import Ints, Record
+from emu.paths import LINE_BYTES
+from emu.timing.chips.families import FamilyParameters
+from emu.timing.memory.tags import WAYS, scramble, touch
+
+_BANK_GROUPS = 2  # of WAYS banks each
+_BATCH = 16  # writes that the controller gathers for one turn of the bus; guessed
+
+
+class Channel(Record):
+    open_rows: Annotated[Ints, _BANK_GROUPS, WAYS]
+    writes: int  # in the current batch
+    has_read: bool  # since the last one
+
+
+@jit
+def dram_bytes(family: FamilyParameters, channel: Channel, row: int, is_write: bool) -> int:
+    """A line's, and those that could have moved in the time that it loses."""
+    key = 2 * row + is_write  # a line is written back long after it was read
+    lost = 0 if touch(channel.open_rows[scramble(key) % _BANK_GROUPS], key) else family.row_change_bytes
+    if is_write:
+        channel.writes += 1
+    else:
+        channel.has_read = True
+    if channel.writes == _BATCH:
+        lost += family.turnaround_bytes * channel.has_read
+        channel.writes, channel.has_read = 0, False
+    return LINE_BYTES + lost
