@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
+from emu.hosts.hsa import route as hsa
 from emu.hosts.program.settings import Settings
 
 Route = Callable[[Settings], AbstractContextManager[dict[str, str]]]
@@ -17,7 +18,7 @@ def _python(_: Settings) -> AbstractContextManager[dict[str, str]]:
     return nullcontext({"TRITON_DEFAULT_BACKEND": "rdnasim", "PYTHONPATH": str(startup)})
 
 
-_ROUTES: tuple[Route, ...] = (_python,)
+_ROUTES: tuple[Route, ...] = (_python, hsa.route)
 
 
 @contextmanager

@@ -1,0 +1,105 @@
+"""HIP programs, on ROCm's own libamdhip64."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.parts import require
+
+HIPCC = os.environ.get("RDNASIM_TEST_HIPCC")
+require(HIPCC, "set RDNASIM_TEST_HIPCC to the hipcc that scripts/install-hip makes")
+
+ROOT = Path(__file__).parents[4]
+FEATURES = """copies memory_limits streams symbols runtime_compilation graphs managed pinned waiting_for_the_host
+    virtual_memory cooperative printing heap threads_and_children""".split()  # noqa: SIM905
+# From AMD's specifications. HIP counts WGPs as multiprocessors.
+CARDS = {
+    "7900xtx": "AMD Radeon RX 7900 XTX, gfx1100, 48 WGPs, 2500 MHz, 24 GiB, 384 bits, L2 6 MiB, wave32",
+    "9070xt": "AMD Radeon RX 9070 XT, gfx1201, 32 WGPs, 2970 MHz, 16 GiB, 256 bits, L2 8 MiB, wave32",
+}
+GREETING = "thread 5 of block 0 has 0.25"
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    path = tmp_path_factory.mktemp("hip") / "features"
+    flags = "--offload-arch=gfx1100,gfx1201", "-gline-tables-only", "-Xarch_host", "-O0", "-lhiprtc"
+    subprocess.run([HIPCC, Path(__file__).with_name("features.hip"), *flags, "-o", path], check=True)
+    return path
+
+
+def command(program, cases, *options):
+    return [sys.executable, "-m", "emu.cli", "exec", *map(str, options), "--", program, *cases.split()]
+
+
+def execute(program, cases, *options):
+    return subprocess.run(command(program, cases, *options), capture_output=True, text=True, timeout=600, cwd=ROOT)
+
+
+@pytest.mark.parametrize("gpu", CARDS)
+def test_every_feature(program, gpu):
+    done = execute(program, " ".join(["properties", *FEATURES]), "--gpu", gpu)
+    lines = done.stdout.splitlines()
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert [line for line in lines if not line.endswith(" done")] == [CARDS[gpu], GREETING]
+    assert [line.removesuffix(" done") for line in lines if line.endswith(" done")] == ["properties", *FEATURES]
+    assert done.stderr.count("rdnasim: ") == 1  # the table's heading, and no warning
+
+
+def test_what_is_not_supported_fails_with_one_line_each_and_untimed_events_are_told_of_once(program):
+    done = execute(program, "unsupported unsupported timing timing")
+    assert done.returncode == 0
+    assert done.stderr.splitlines()[:3] == [
+        "rdnasim: not supported: textures, surfaces and their arrays (hipMallocArray)",
+        "rdnasim: not supported: memory that is shared between processes (hsa_amd_ipc_memory_create)",
+        "rdnasim: the program reads the card's time, which means nothing without --time",
+    ]
+    assert done.stderr.count("rdnasim: ") == 4
+
+
+def test_events_give_the_modelled_time_of_what_lies_between_them(program, tmp_path):
+    done = execute(program, "timing", "--time", "--summary", tmp_path / "summary.json")
+    summary = json.loads((tmp_path / "summary.json").read_text("utf-8"))
+    (kernel,) = [each for each in summary["kernels"] if each["name"].startswith("add")]
+    assert float(done.stdout.split()[0]) == pytest.approx(1e6 * kernel["milliseconds"], abs=2)
+    assert "means nothing" not in done.stderr
+
+
+def test_under_check_printf_prints_once_and_sound_code_has_no_finding(program):
+    done = execute(program, "printing symbols managed pinned graphs", "--check")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count(GREETING) == 1
+
+
+@pytest.mark.parametrize(
+    ("case", "message"),
+    [
+        ("overrun", r"kernel add\(.*at offset 40 of the device buffer at \w+, which has 40 bytes"),
+        ("use_after_free", r"kernel add\(.*in the device buffer at \w+, and that was freed"),
+        ("assertion", r"Device-side assertion `threadIdx.x < limit' failed.*kernel insist\("),
+    ],
+)
+def test_a_fault_names_the_kernel_and_the_place(program, case, message):
+    done = execute(program, case)
+    assert done.returncode == 1
+    assert re.search(message, done.stderr, re.DOTALL), done.stderr
+    assert done.stdout == ""
+
+
+def test_ctrl_c_in_a_kernel_leaves_nothing_behind(program):
+    with subprocess.Popen(
+        command(program, "endless"), stdout=subprocess.PIPE, start_new_session=True, cwd=ROOT
+    ) as exec_:
+        assert exec_.stdout.readline() == b"running\n"
+        started = psutil.Process(exec_.pid).children(recursive=True)
+        os.killpg(exec_.pid, signal.SIGINT)
+        assert exec_.wait(60) == 128 + signal.SIGINT
+    assert len(started) == 2  # the program and its server
+    assert [each for each in started if each.is_running()] == []
