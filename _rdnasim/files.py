@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from _rdnasim.errors import InputError
+from _rdnasim.temporary import temporary_beside
 
 PathLike = str | os.PathLike[str]
 
@@ -50,11 +51,6 @@ def decode_text(data: bytes) -> str:
 def normalized(text: str) -> str:
     """With plain newlines, plain spaces for those of web pages and word processors, and no terminal colours."""
     return _ODD_SPACE.sub(" ", _NEWLINE.sub("\n", _COLOUR.sub("", text.removeprefix("\ufeff"))))
-
-
-def temporary_beside(path: Path) -> Path:
-    """An unused name on the same file system, so that a rename onto `path` is atomic."""
-    return path.with_name(f".{path.name[:32]}.{os.urandom(4).hex()}.tmp")
 
 
 def destination_of(path: PathLike) -> Path:

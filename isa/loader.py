@@ -11,6 +11,7 @@ from typing import Literal
 
 from _rdnasim.errors import InputError, located
 from _rdnasim.files import PathLike, decode_text, normalized, read_file
+from _rdnasim.forks import no_fork
 from isa.objects import bundles, elf
 from isa.objects.bare import wrap_machine_code
 from isa.objects.code_object import CodeObject
@@ -41,9 +42,49 @@ def load(
     `lds_bytes` is for bare instructions, and `flags`, a list or one string, are passed to clang.
     """
     options = Options(arch, wave_size, wgp_mode, lds_bytes, _words(flags))
-    if isinstance(source, bytes):
-        return _load_binary(source, options, "the code object", is_raw=arch is not None)
-    path, data = Path(source), read_file(source)
+    with no_fork():
+        if isinstance(source, bytes):
+            return _load_binary(source, options, "the code object", is_raw=arch is not None)
+        return _load_file(Path(source), read_file(source), options)
+
+
+def assemble(
+    text: str,
+    *,
+    arch: str | None = None,
+    wave_size: int | None = None,
+    wgp_mode: bool | None = None,
+    lds_bytes: int | None = None,
+) -> CodeObject:
+    """Assemble LLVM-syntax text: bare instructions, or kernels with their descriptors."""
+    with no_fork():
+        return _load_text(text, None, Options(arch, wave_size, wgp_mode, lds_bytes), "<assembly>", Path())
+
+
+def compile_source(
+    text: str,
+    *,
+    language: Literal["cl", "hip", "ir"] = "cl",
+    arch: str | None = None,
+    wave_size: int | None = None,
+    wgp_mode: bool | None = None,
+    flags: Sequence[str] = (),
+) -> CodeObject:
+    """Compile OpenCL C, HIP or LLVM IR with clang."""
+    if language not in _LANGUAGES.values():
+        raise InputError(f'the language is "cl", "hip" or "ir", not {language!r}')
+    with no_fork():
+        return _load_text(text, language, Options(arch, wave_size, wgp_mode, None, _words(flags)), "<source>", Path())
+
+
+def _words(flags: Sequence[str]) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(flags) if isinstance(flags, str) else flags)
+    except ValueError as error:
+        raise InputError(f"--flags {flags}: {error}") from error
+
+
+def _load_file(path: Path, data: bytes, options: Options) -> CodeObject:
     origin, suffix = str(path), path.suffix.lower()
     if data.startswith(_BITCODE):
         from isa.clang.compiler import text_of_bitcode
@@ -59,43 +100,9 @@ def load(
             return _load_text(text, _LANGUAGES.get(suffix), options, origin, path.parent)
     if not is_binary and suffix in (".s", ".asm", *_LANGUAGES):
         raise InputError(f"{origin}: this is not text: it has NUL or other control characters")
-    if arch is None and elf.is_elf(data) and not any(data[16:20]):
+    if options.arch is None and elf.is_elf(data) and not any(data[16:20]):
         options = replace(options, arch=_arch_of_capture(path.with_name("capture.json")))
     return _load_binary(data, options, origin, is_raw=suffix in _RAW_SUFFIXES)
-
-
-def assemble(
-    text: str,
-    *,
-    arch: str | None = None,
-    wave_size: int | None = None,
-    wgp_mode: bool | None = None,
-    lds_bytes: int | None = None,
-) -> CodeObject:
-    """Assemble LLVM-syntax text: bare instructions, or kernels with their descriptors."""
-    return _load_text(text, None, Options(arch, wave_size, wgp_mode, lds_bytes), "<assembly>", Path())
-
-
-def compile_source(
-    text: str,
-    *,
-    language: Literal["cl", "hip", "ir"] = "cl",
-    arch: str | None = None,
-    wave_size: int | None = None,
-    wgp_mode: bool | None = None,
-    flags: Sequence[str] = (),
-) -> CodeObject:
-    """Compile OpenCL C, HIP or LLVM IR with clang."""
-    if language not in _LANGUAGES.values():
-        raise InputError(f'the language is "cl", "hip" or "ir", not {language!r}')
-    return _load_text(text, language, Options(arch, wave_size, wgp_mode, None, _words(flags)), "<source>", Path())
-
-
-def _words(flags: Sequence[str]) -> tuple[str, ...]:
-    try:
-        return tuple(shlex.split(flags) if isinstance(flags, str) else flags)
-    except ValueError as error:
-        raise InputError(f"--flags {flags}: {error}") from error
 
 
 def _load_binary(data: bytes, options: Options, origin: str, *, is_raw: bool) -> CodeObject:

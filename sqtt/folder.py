@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from _rdnasim.errors import InputError
-from _rdnasim.files import decode_text, destination_of, read_file, temporary_beside
+from _rdnasim.files import decode_text, destination_of, read_file
+from _rdnasim.temporary import temporary_beside
 from sqtt.errors import warn
 
 MANIFEST, CODE_OBJECT = "capture.json", "kernel.hsaco"

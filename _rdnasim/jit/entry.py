@@ -17,6 +17,7 @@ from typing import Any, Generic, ParamSpec
 import numpy as np
 
 from _rdnasim.cache import cached, digest, fetch
+from _rdnasim.forks import no_fork
 from _rdnasim.jit.fingerprint import fingerprint
 from _rdnasim.jit.functions import jit
 from _rdnasim.jit.interpreted import interpreted
@@ -60,7 +61,7 @@ class Entry(Generic[Arguments]):
             return None
         words: list[int] = []
         layout = _flatten(arguments, words)
-        with self._lock:
+        with no_fork(), self._lock:
             if layout not in self._compiled:
                 with compiling:
                     if (code := self._load(layout, may_compile)) is None:
@@ -92,9 +93,13 @@ class _Pending:
     """Compiled code that a child process is still making."""
 
     def __init__(self, function: Callable[..., int], layout: Hashable, key: str) -> None:
-        self._key, self._code = key, Future[bytes]()
+        self._key, self._job = key, (function, layout)
         self._native: Any = None
-        threading.Thread(target=self._build, args=(function, layout), daemon=True).start()
+        self._start()
+
+    def _start(self) -> None:
+        self._code, self._process = Future[bytes](), os.getpid()
+        threading.Thread(target=self._build, args=self._job, daemon=True).start()
 
     def _build(self, function: Callable[..., int], layout: Hashable) -> None:
         try:
@@ -104,6 +109,8 @@ class _Pending:
 
     def wait(self) -> Any:
         if self._native is None:
+            if self._process != os.getpid():  # a fork has left the thread behind
+                self._start()
             with compiling:
                 self._native = _link(self._code.result(), self._key)
         return self._native

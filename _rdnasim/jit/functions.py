@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from _rdnasim.forks import no_fork
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 COMPILABLE: set[Callable[..., Any]] = set()
@@ -31,7 +33,7 @@ def copy_bytes(destination: int, source: int, size: int) -> int:
 
 def take_ticket(address: int) -> int:
     """Add one to the 64-bit integer at `address`, safely among threads, and give what it was."""
-    with _ticket_lock:
+    with no_fork(), _ticket_lock:
         counter = ctypes.c_int64.from_address(int(address))
         counter.value += 1
         return counter.value - 1

@@ -8,6 +8,8 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
+from _rdnasim.forks import no_fork
+
 log = logging.getLogger("rdnasim")
 
 _lock = threading.Lock()
@@ -48,7 +50,7 @@ _addresses: dict[str, int] = {}
 
 def load_function(object_code: bytes, name: str) -> int:
     """Link an object file into this process for good, and give the address of its function."""
-    with _lock:
+    with no_fork(), _lock:
         if name not in _addresses:
             linker = _linker()
             linker.add_object_file(llvm.ObjectFileRef.from_data(object_code))

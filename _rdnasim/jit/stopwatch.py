@@ -3,6 +3,8 @@
 import threading
 import time
 
+from _rdnasim.forks import no_fork
+
 
 class Stopwatch:
     """Runs while any thread is inside it."""
@@ -13,13 +15,13 @@ class Stopwatch:
         self._lock = threading.Lock()
 
     def __enter__(self) -> None:
-        with self._lock:
+        with no_fork(), self._lock:
             self._inside += 1
             if self._inside == 1:
                 self._since = time.perf_counter()
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:
+        with no_fork(), self._lock:
             self._inside -= 1
             if self._inside == 0:
                 self.seconds += time.perf_counter() - self._since

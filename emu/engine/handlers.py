@@ -9,6 +9,7 @@ import llvmlite.binding as llvm
 import emu.codegen
 import emu.semantics
 from _rdnasim.cache import cached, digest
+from _rdnasim.forks import no_fork
 from _rdnasim.jit.host import host_identity, load_function, log, target_machine
 from emu.codegen.floats import Rounding
 from emu.codegen.form import Form
@@ -78,5 +79,5 @@ def handler_for(form: Form) -> int:
         module.verify()
         return bytes(_machine().emit_object(module))
 
-    with _lock:
+    with no_fork(), _lock:
         return load_function(cached("handlers", key, build), symbol)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from _rdnasim.forks import no_fork
 from emu.codegen.form import OFFSETS, Unsupported, form_of, mode_mask
 from emu.codegen.state import LDS_APERTURE, MAX_OPERANDS, OP, SCC_SLOT, SCRATCH_APERTURE, SINK_SLOT, ZERO_SLOT
 from emu.engine.handlers import handler_for
@@ -40,19 +41,19 @@ class Linker:
 
     def ops(self) -> NDArray[Any]:
         """A copy for one executor, which counts hits in it."""
-        with self._lock:
+        with no_fork(), self._lock:
             return self._ops.copy()
 
     def link(self, ops: NDArray[Any], index: int, mode: int) -> None:
         """Make `ops[index]` right for a wave in this mode. Raises `Unsupported`."""
-        with self._lock:
+        with no_fork(), self._lock:
             if (self._ops["mode"][index] ^ mode) & self._ops["mode_mask"][index]:
                 self._ops[index] = self._record(index, mode)
             ops[index], ops["hits"][index] = self._ops[index], ops["hits"][index]
 
     def inexact(self, hits: NDArray[np.int64]) -> tuple[str, ...]:
         """The mnemonics, of those executed, whose results may differ from the card's."""
-        with self._lock:
+        with no_fork(), self._lock:
             return tuple(sorted({name for index, names in self._inexact.items() if hits[index] for name in names}))
 
     def _record(self, index: int, mode: int) -> tuple[Any, ...]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from _rdnasim.errors import InputError
+from _rdnasim.forks import no_fork
 from emu.codegen.state import ADDRESS_MASK, LEVEL_SHIFTS, UPPER_HALF
 from emu.engine.page_table import PageTable, region_at
 from emu.engine.storage import Storage
@@ -69,7 +70,7 @@ class AddressSpace:
         """
         size = array.nbytes
         _check_size(name, size)
-        with self._lock:
+        with no_fork(), self._lock:
             pages = self._choose_pages(name, size) if at is None else self._pages_at(name, size, at)
             address = pages.start if at is None else at
             region = self.table.add(pages, address, array.ctypes.data, size, size * array.flags.writeable)
@@ -78,7 +79,7 @@ class AddressSpace:
 
     def unmap(self, allocation: Allocation, fate: str = "was freed") -> None:
         """No kernel that uses it may be running."""
-        with self._lock:
+        with no_fork(), self._lock:
             if self._allocations.get(allocation.region) is not allocation:
                 raise InputError(f"{allocation.name} was freed already")
             del self._allocations[allocation.region]
@@ -129,7 +130,7 @@ class AddressSpace:
         Of the storage, only the pages that are written are copied. Other writable arrays are copied whole.
         """
         fork = AddressSpace()
-        with self._lock:
+        with no_fork(), self._lock:
             fork.table, fork._allocations = self.table.copy(), self._allocations.copy()
             fork._gone, fork._next, fork._copies = self._gone.copy(), self._next, self._copies.copy()
         regions = fork.table.tables.regions

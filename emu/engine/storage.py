@@ -12,6 +12,8 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from _rdnasim.forks import no_fork
+
 _SMALLEST_BLOCK = 256
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 1 << 20, 1 << 30  # but for a block that needs more
 
@@ -45,7 +47,7 @@ class Storage:
     def take(self, size: int) -> NDArray[np.uint8]:
         """Zeros, which start on a page if they fill one. They come back when no array refers to them any more."""
         room = max(1 << (size - 1).bit_length(), _SMALLEST_BLOCK)
-        with self._lock:
+        with no_fork(), self._lock:
             window, start = self._spare[room].pop() if self._spare[room] else self._fresh(room)
         block = np.frombuffer(window.memory, np.uint8, size, start)
         weakref.finalize(block, self._take_back, window, start, room).atexit = False

@@ -1,7 +1,6 @@
 """How to run clang for one language, and running it."""
 
 import re
-import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from _rdnasim import cache
 from _rdnasim.errors import InputError
 from _rdnasim.files import read_file
 from _rdnasim.processes import running
+from _rdnasim.temporary import scratch_folder
 
 MAX_SECONDS = 300
 SUPPORT = "<support>"  # in a flag, the folder of the recipe's own files
@@ -75,8 +75,8 @@ class Recipe:
 
     def run(self, source: bytes, origin: str) -> Built:
         """`origin` names the source in messages. clang gets a copy, since it reads only UTF-8."""
-        with tempfile.TemporaryDirectory(prefix="rdnasim-") as scratch:
-            support, output = Path(scratch, "support"), Path(scratch, "output")
+        with scratch_folder() as scratch:
+            support, output = scratch / "support", scratch / "output"
             copy = Path(scratch, "source", Path(origin).name.strip("<>"))
             files = {support / name: data for name, data in {**self.support(), _PREFIX: self.prefix}.items()}
             _write(files | {copy: source}, origin)
@@ -91,7 +91,7 @@ class Recipe:
             if not output.exists():
                 raise InputError(f"{origin}: with these flags, clang writes no object")
             data = read_file(output)
-            return Built(data.replace(scratch.encode(), b"") if "-E" in self.action else data, messages)
+            return Built(data.replace(bytes(scratch), b"") if "-E" in self.action else data, messages)
 
 
 def _write(files: Mapping[Path, bytes], origin: str) -> None:

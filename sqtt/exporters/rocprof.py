@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from _rdnasim.errors import InputError
-from _rdnasim.files import destination_of, temporary_beside
+from _rdnasim.files import destination_of
+from _rdnasim.temporary import temporary_beside
 from isa.analysis.lines import source_lines
 from sqtt.capture import Capture
 from sqtt.exporters.rocprof_waves import WaveFiles, cu_of, more_items

@@ -3,13 +3,13 @@
 import os
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from _rdnasim.cache import cached, digest
 from _rdnasim.errors import InputError
+from _rdnasim.temporary import scratch_folder
 from isa.clang.finder import bundled_clang
 
 _FLAGS = ("-shared", "-fPIC", "-O2", "-std=gnu11", "-pthread", "-fvisibility=hidden")
@@ -47,10 +47,10 @@ def _compilers() -> list[list[str]]:
 
 def _compile(arguments: list[str], files: Mapping[str, str]) -> bytes:
     problem = 'there is no C compiler; install gcc, or ziglang with `pip install ".[clang]"`'
-    with tempfile.TemporaryDirectory(prefix="rdnasim-") as folder:
+    with scratch_folder() as folder:
         for name, text in files.items():
             Path(folder, name).write_text(text, "utf-8")
-        environment = os.environ | {"ZIG_GLOBAL_CACHE_DIR": folder, "ZIG_LOCAL_CACHE_DIR": folder}
+        environment = os.environ | dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(folder))
         for compiler in _compilers():  # the system's may lack the C library's headers, which ziglang brings
             command = [*compiler, *arguments, "-o", "forwarder.so"]
             done = subprocess.run(

@@ -9,6 +9,7 @@ import llvmlite.binding as llvm
 
 from _rdnasim.cache import digest
 from _rdnasim.errors import InputError
+from _rdnasim.forks import no_fork
 from isa.targets import MAX_LDS_BYTES
 
 _TRIPLE = "amdgcn-amd-amdhsa"
@@ -35,7 +36,7 @@ def compile_ir(source: str, arch: str) -> bytes:
     machine = _machine(arch)
     header = f'target datalayout = "{machine.target_data}"\ntarget triple = "{_TRIPLE}"\n'
     # A context of its own, or every type and constant of every kernel would stay in the global one.
-    with llvm.create_context() as context:
+    with no_fork(), llvm.create_context() as context:
         try:
             module = llvm.parse_assembly(header + _GENERIC_ALLOCA.sub(_PRIVATE_ALLOCA, source), context)
         except RuntimeError as error:
