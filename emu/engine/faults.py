@@ -79,7 +79,7 @@ class Faults:
             case Status.MISALIGNED_ATOMIC:
                 return self._here(f"an atomic of {size} bytes at address {address:#x} is not aligned", lane)
             case Status.BAD_IMAGE_FORMAT:
-                kinds = "compressed, video and packed depth formats are not executed, nor are stores to sRGB"
+                kinds = "compressed, video and packed depth formats are not executed"
                 return self._here(f"its image has format {address}; {kinds}")
             case Status.BAD_SAMPLER:
                 return self._here("its sampler has a custom border colour or a half border, which are not executed")

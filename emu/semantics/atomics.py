@@ -5,21 +5,24 @@ from functools import partial
 
 from emu.codegen.access import Memory
 from emu.codegen.floats import BFLOAT, DOUBLE, HALF, SINGLE, Float, Format
-from emu.codegen.form import Form
+from emu.codegen.form import Form, Unsupported
 from emu.codegen.mode import DENORMALS, FP16_OVERFLOW, IEEE_MODE, INPUT_DENORMALS, OUTPUT_DENORMALS, ROUNDING
 from emu.codegen.operands import Op
 from emu.codegen.registers import pair, split
 from emu.codegen.values import Type, Value, join, maximum, minimum, select
 from emu.semantics.buffer_addressing import in_buffer
 from emu.semantics.extrema import Choice, by_ieee_mode, greater, lesser, numbers_first
+from emu.semantics.images import in_image
 from emu.semantics.lds import in_lds
 from emu.semantics.memory import Locate, in_flat, in_global
 from emu.semantics.registry import Inexact, expand, instruction, this_op
 
 Change = Callable[..., Value]  # of the bits in memory, and the bits of the data operands
 
+_IN_MEMORY: dict[str, Change] = {}
 _SPACES: dict[str, Locate] = {"global": in_global, "flat": in_flat, "buffer": in_buffer}
 _ORDERED_IDS = 0xFFF  # a guess at the register that wraps them, which only the driver can set
+_instruction = partial(instruction, sets=IEEE_MODE, clears=ROUNDING | FP16_OVERFLOW)
 
 
 def _atomic(locate: Locate, change: Change, bits: int, op: Op) -> None:
@@ -37,10 +40,10 @@ def _register(
     change: Change, *, memory: str = "", lds: str = "", spaces: str = "global flat buffer", inexact: Inexact = False
 ) -> None:
     """Each name ends in its type, and a packed one's is 32 bits wide."""
+    _IN_MEMORY.update(dict.fromkeys(expand(memory), change))
     places = {f"{space}_atomic_{name}": _SPACES[space] for name in expand(memory) for space in spaces.split()}
     for name, locate in (places | {f"ds_{name}": in_lds for name in expand(lds)}).items():
-        register = instruction(name, inexact=inexact, sets=IEEE_MODE, clears=ROUNDING | FP16_OVERFLOW)
-        register(partial(_atomic, locate, change, max(int(name[-2:]), 32)))
+        _instruction(name, inexact=inexact)(partial(_atomic, locate, change, max(int(name[-2:]), 32)))
 
 
 def _everywhere(change: Change, operation: str, types: str) -> None:
@@ -123,3 +126,22 @@ _everywhere(partial(_add, BFLOAT), "pk_add", "bf16")
 _register(_exchange_if_equal, memory="cmpswap_f32", lds="cmpstore{,_rtn}_f{32,64}")
 for name, choice in (("min", lesser), ("max", greater)):
     _register(partial(_extremum, choice), memory=f"{name}{{,_num}}_f32", lds=f"{name}{{,_num}}{{,_rtn}}_f{{32,64}}")
+
+
+def _in_image(name: str, op: Op) -> None:
+    """`dmask` says how wide the values are."""
+    dwords, values = op.operands["data"].dwords, 1 + ("two_values" in op.form.traits)
+    if dwords not in ((values,) if name.endswith(("f16", "f32")) else (values, 2 * values)):
+        raise Unsupported("its dmask does not suit the operation")
+    _atomic(in_image, _IN_MEMORY[name], 32 * dwords // values, op)
+
+
+for suffixes, name in {
+    **{operation: f"{operation}_b32" for operation in ("swap", "cmpswap", "and", "or", "xor")},
+    **{f"{operation}{{,_uint}}": f"{operation}_u32" for operation in ("add", "sub", "inc", "dec")},
+    **{f"{{s{operation},{operation}_int}}": f"{operation}_i32" for operation in ("min", "max")},
+    **{f"{{u{operation},{operation}_uint}}": f"{operation}_u32" for operation in ("min", "max")},
+    **{f"{operation}_flt": f"{operation}_f32" for operation in ("add", "min", "max")},
+    **{operation: operation for operation in ("pk_add_f16", "pk_add_bf16")},
+}.items():
+    _instruction(f"image_atomic_{suffixes}")(partial(_in_image, name))

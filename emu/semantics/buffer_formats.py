@@ -1,5 +1,6 @@
 """The formats of buffer elements. A descriptor's is only known when the kernel runs, so all of this is branch-free."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 from itertools import accumulate
 
@@ -20,6 +21,7 @@ class Kind(IntEnum):
     FLOAT = 6
 
 
+_ONE, FIRST_CHANNEL = 1, 4  # in a descriptor's channel selects; 0 selects zero
 _ROW = 11  # kind, size, channels, four widths, four positions
 
 
@@ -28,23 +30,26 @@ def _row(widths: list[int], kind: Kind) -> bytes:
     return bytes([kind, sum(widths) // 8, max(len(widths), 1), *padded, *accumulate(padded[:3], initial=0)])
 
 
-def _rows() -> bytes:
+def _rows(names: Sequence[str]) -> bytes:
+    """Format 0 is invalid, and a last row stands for every number past the names."""
     rows = invalid = _row([], Kind.UINT)
-    for number in range(1, len(BUFFER_FORMATS)):
-        *widths, kind = BUFFER_FORMATS[number].removeprefix("BUF_FMT_").split("_")
+    for name in names:
+        *widths, kind = name.split("_")
         rows += _row([int(width) for width in reversed(widths)], Kind[kind])  # a name has x's width last
-    return rows + invalid * 64  # the later ones are for images
+    return rows + invalid
 
 
 class Layout:
     """Channels are passed as the bits that registers hold: an integer for UINT and SINT, and an f32 for the rest."""
 
+    NAMES = tuple(BUFFER_FORMATS[number].removeprefix("BUF_FMT_") for number in range(1, len(BUFFER_FORMATS)))
+
     def __init__(self, number: Value) -> None:
-        row = table(_rows()) + (number & 127) * _ROW
+        row = table(_rows(self.NAMES)) + minimum(number, len(self.NAMES) + 1) * _ROW
         self._kind, self.size, self.count, *rest = (load(row + column, U8).to(U32) for column in range(_ROW))
         self._channels = list(zip(rest[:4], rest[4:], strict=True))
         self.is_signed, self.is_integer = (self._kind & 1) != 0, (self._kind & ~1) == Kind.UINT
-        self.is_single = (self._kind == Kind.FLOAT) & (rest[0] == 32)
+        self._is_single = (self._kind == Kind.FLOAT) & (rest[0] == 32)
         self.one = select(self.is_integer, self.size != 0, constant(1.0, F32).bits)
 
     def _highest(self, width: Value) -> Value:
@@ -79,6 +84,24 @@ class Layout:
             placed = (bits.bits & (constant(-1, U32) >> (32 - width))) << position
             dwords = [dword | select((position >> 5) == n, placed, 0) for n, dword in enumerate(dwords)]
         return dwords
+
+    def halved(self, channel: Value) -> Value:
+        """A channel as a d16 load gives it."""
+        truncated, rounded = (
+            round_to(HALF, channel.view(F32), way).bits for way in (Rounding.TOWARD_ZERO, Rounding.NEAREST)
+        )
+        return first_of((self.is_integer, channel & 0xFFFF), (self._is_single, truncated), otherwise=rounded)
+
+    def widened(self, half: Value) -> Value:
+        """The channel that a d16 store means."""
+        extended = half.field(0, 16, signed=True)
+        return first_of((~self.is_integer, widen(half, HALF).bits), (self.is_signed, extended), otherwise=half)
+
+    def selected(self, channels: Sequence[Value], pick: Value) -> Value:
+        """A descriptor's choice for one register. Past a format's last channel, its channels repeat."""
+        number, zero = (pick - FIRST_CHANNEL) % self.count, constant(0, U32)
+        channel = first_of(*((number == n, channel) for n, channel in enumerate(channels)), otherwise=zero)
+        return first_of((pick >= FIRST_CHANNEL, channel), (pick == _ONE, self.one), otherwise=zero)
 
     def _fixed_point(self, channel: Value, width: Value) -> Value:
         """The card stores SCALED as if it were NORM, and in two signed bits rounds a half away from zero."""

@@ -5,17 +5,14 @@ from functools import partial
 
 from emu.codegen import access
 from emu.codegen.access import Memory, Pointers
-from emu.codegen.floats import HALF, Rounding, round_to, widen
 from emu.codegen.flow import load, loop, spill, store, temporary, when
 from emu.codegen.form import Unsupported
 from emu.codegen.operands import Op
-from emu.codegen.values import F32, U32, Value, constant, first_of
+from emu.codegen.values import U32, Value, constant
 from emu.semantics.buffer_addressing import Buffer
 from emu.semantics.buffer_formats import Layout
 from emu.semantics.memory import LOADS, STORES, Data
 from emu.semantics.registry import instruction
-
-_ONE, _FIRST_CHANNEL = 1, 4  # in a descriptor's channel selects; 0 selects zero
 
 
 def _begin(op: Op, *, writing: bool, typed: bool = False) -> tuple[Buffer, Memory]:
@@ -66,24 +63,21 @@ for suffix, data in STORES.items():
     instruction(f"buffer_store_{suffix}")(partial(_store, data))
 
 
-def _selected(channels: list[Value], layout: Layout, pick: Value) -> Value:
-    """A descriptor's choice for one register. Past a format's last channel, its channels repeat."""
-    number, zero = (pick - _FIRST_CHANNEL) % layout.count, constant(0, U32)
-    channel = first_of(*((number == n, channel) for n, channel in enumerate(channels)), otherwise=zero)
-    return first_of((pick >= _FIRST_CHANNEL, channel), (pick == _ONE, layout.one), otherwise=zero)
+def put_channels(op: Op, layout: Layout, channels: list[Value], first_half: int | None) -> None:
+    """Into a register each, or for d16 into the halves of registers from `first_half` on."""
+    if first_half is None:
+        op.write_dwords("dst", channels)
+        return
+    for half, channel in enumerate(channels, first_half):
+        shift, place = half % 2 * 16, op.place("dst").to(U32) + half // 2 * 4 * op.lanes
+        op.write_dwords("dst", [layout.halved(channel) << shift], only=0xFFFF << shift, place=place)
 
 
-def _halved(channel: Value, layout: Layout) -> Value:
-    truncated, rounded = (
-        round_to(HALF, channel.view(F32), way).bits for way in (Rounding.TOWARD_ZERO, Rounding.NEAREST)
-    )
-    return first_of((layout.is_integer, channel & 0xFFFF), (layout.is_single, truncated), otherwise=rounded)
-
-
-def _widened(half: Value, layout: Layout) -> Value:
-    return first_of(
-        (~layout.is_integer, widen(half, HALF).bits), (layout.is_signed, half.field(0, 16, signed=True)), otherwise=half
-    )
+def take_channels(op: Op, layout: Layout, count: int, first_half: int | None) -> list[Value]:
+    if first_half is None:
+        return op.dwords("data")
+    halves = [half for dword in op.dwords("data") for half in dword.pieces(16)]
+    return [layout.widened(half) for half in halves[first_half : first_half + count]]
 
 
 def _load_formatted(op: Op, count: int, first_half: int | None, *, typed: bool) -> None:
@@ -91,22 +85,15 @@ def _load_formatted(op: Op, count: int, first_half: int | None, *, typed: bool) 
     layout = Layout(constant(op.modifier("format"), U32) if typed else buffer.format)
     channels = layout.unpack(access.read(buffer.locate(memory, layout.size), layout.size))
     if not typed:
-        channels = [_selected(channels, layout, buffer.channel_selects.field(3 * n, 3)) for n in range(count)]
-    if first_half is None:
-        op.write_dwords("dst", channels[:count])
-        return
-    for half, channel in enumerate(channels[:count], first_half):
-        shift, place = half % 2 * 16, op.place("dst").to(U32) + half // 2 * 4 * op.lanes
-        op.write_dwords("dst", [_halved(channel, layout) << shift], only=0xFFFF << shift, place=place)
+        channels = [layout.selected(channels, buffer.channel_selects.field(3 * n, 3)) for n in range(count)]
+    put_channels(op, layout, channels[:count], first_half)
 
 
 def _store_formatted(op: Op, count: int, first_half: int | None, *, typed: bool) -> None:
     """Channels that the instruction does not give are zeros on RDNA3, and copies of the first on RDNA4."""
     buffer, memory = _begin(op, writing=True, typed=typed)
-    layout, channels = Layout(constant(op.modifier("format"), U32) if typed else buffer.format), op.dwords("data")
-    if first_half is not None:
-        halves = [half for dword in channels for half in dword.pieces(16)][first_half : first_half + count]
-        channels = [_widened(half, layout) for half in halves]
+    layout = Layout(constant(op.modifier("format"), U32) if typed else buffer.format)
+    channels = take_channels(op, layout, count, first_half)
     if op.form.generation == 12:
         channels += [channels[0]] * (4 - count)
     access.write(buffer.locate(memory, layout.size), layout.size, layout.pack(channels))

@@ -26,8 +26,6 @@ class Semantics:
 _REGISTRY: dict[str, Semantics] = {}
 _REFUSED: dict[str, str] = {}
 _REFUSED_ENCODINGS = {
-    "MIMG": "image and ray-tracing instructions are not executed",
-    "VSAMPLE": "image instructions are not executed",
     "EXP": "exports are not executed",
     "VINTERP": "interpolation is not executed",
     "LDSDIR": "interpolation is not executed",

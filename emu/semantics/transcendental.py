@@ -21,14 +21,14 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     return total
 
 
-def _exp2(x: Value) -> Value:
+def exp2(x: Value) -> Value:
     limited = minimum(maximum(x, -1000), 1000).to(F64)
     whole = intrinsic("roundeven", limited)
     series = _polynomial(limited - whole, [math.log(2) ** n / math.factorial(n) for n in range(11)])
     return select(x < math.inf, series * power_of_two(whole.to(I32), F64), x)
 
 
-def _log2(x: Value) -> Value:
+def log2(x: Value) -> Value:
     power = Float.of(x.to(F64) * math.sqrt(2)).exponent - DOUBLE.bias
     near_one = x * power_of_two(-power, F64)
     ratio = (near_one - 1) / (near_one + 1)
@@ -66,8 +66,8 @@ def _register(function: Callable[[Value], Value], *, without_denormals: str = ""
     alu(by_mode, inexact=True, clears=ROUNDING)(partial(_with_overflowing_poles, function))
 
 
-_register(_exp2, without_denormals="v{,_s}_exp_f32", by_mode="v{,_s}_exp_f16")
-_register(_log2, without_denormals="v{,_s}_log_f32", by_mode="v{,_s}_log_f16")
+_register(exp2, without_denormals="v{,_s}_exp_f32", by_mode="v{,_s}_exp_f16")
+_register(log2, without_denormals="v{,_s}_log_f32", by_mode="v{,_s}_log_f16")
 _register(lambda x: 1 / x, without_denormals="v{,_s}_rcp_f32 v_rcp_iflag_f32", by_mode="v{,_s}_rcp_f16 v_rcp_f64")
 _register(partial(intrinsic, "sqrt"), without_denormals="v{,_s}_sqrt_f32", by_mode="v{,_s}_sqrt_f16 v_sqrt_f64")
 _register(

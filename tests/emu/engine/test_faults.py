@@ -22,7 +22,7 @@ START = "s_load_b64 s[0:1], s[0:1], 0\nv_lshlrev_b32 v0, 2, v0\ns_waitcnt 0\n"
         ("scratch_store_b32 v0, v0, off offset:1000", r"lane 6, .*scratch at address 0x400"),
         (".long 0xffffffff", r"at 0x\w+ `.long 0xffffffff`.*illegal instruction"),
         ("s_code_end", r"illegal instruction"),
-        ("image_load v[0:3], v0, s[0:7] dmask:0xf dim:SQ_RSRC_IMG_1D", r"`image_load .*not executed"),
+        ("image_load_pck v0, v0, s[0:7] dmask:1 dim:SQ_RSRC_IMG_1D", r"`image_load_pck .*not executed"),
         ("s_trap 2", r"`s_trap 2`: the kernel traps"),
         ("s_sethalt 1", r"halts"),
         ("s_branch 100", r"`s_branch 100`.*no instruction starts"),

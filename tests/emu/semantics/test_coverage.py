@@ -14,12 +14,13 @@ from emu.codegen.form import form_of
 from emu.semantics import refusal, semantics_of
 from emu.semantics.registry import named
 from isa.targets import TARGETS, target_named
-from tests.emu.semantics.bench import INSTRUCTION_SETS, check, covers, is_rdna4, run, states, table
+from tests.emu.semantics.bench import INSTRUCTION_SETS, check, covers, is_rdna4, names, run, states, table
 from tests.isa.samples import random_instruction
 
 # Said here again, so that refusing a compute instruction does not get it past the gate.
 NOT_COMPUTE = re.compile(
-    r"""image_.* | exp | export | v_interp_.* | (lds|ds)_(param|direct)_load | ds_bvh_.* | ds_(add|sub)_gs_reg_rtn
+    r"""image_(bvh.*|msaa_load|.*_pck.*|gather4h)
+    | exp | export | v_interp_.* | (lds|ds)_(param|direct)_load | ds_bvh_.* | ds_(add|sub)_gs_reg_rtn
     | ds_gws_.* | ds_ordered_count | s_barrier_(init|join|leave) | s_alloc_vgpr
     | s_rfe_b64 | s_endpgm_(saved|ordered_ps_done) | s_sendmsghalt | s_code_end | v_illegal | s_subvector_loop_.*""",
     re.VERBOSE,
@@ -27,7 +28,7 @@ NOT_COMPUTE = re.compile(
 INEXACT = re.compile(
     r"""v_(s_)?(exp|log|rcp|rsq|sqrt|sin|cos)_.* | v_(dual_)?(dot.(acc)?|wmma|swmmac)_b?f.* | v_mullit_f32
     | s_sendmsg_rtn_.* | global_atomic_ordered_add_b64 | global_load_tr_b64 | .*_d16_(hi_)?format_.*
-    | buffer_store_format_.*""",
+    | buffer_store_format_.* | image_(sample.*|gather4.*|get_lod)""",
     re.VERBOSE,
 )
 
@@ -92,8 +93,8 @@ def test_the_other_opcodes_stop_a_run_with_address_text_and_reason(arch):
 
 @pytest.mark.parametrize("arch", INSTRUCTION_SETS)
 def test_the_inexact_opcodes_are_those_of_the_manual(arch):
-    """Which `s_getreg` is inexact depends on its register."""
-    for name in table(arch).keys() - {"s_getreg_b32"}:
+    """Which `s_getreg` is inexact depends on its register, and an image's load or store is with `d16`."""
+    for name in table(arch).keys() - {"s_getreg_b32", *names("image_{load,store}{,_mip}")}:
         if semantics := semantics_of(name):
             expected = INEXACT.fullmatch(name) or (name.endswith("atomic_add_f32") and not is_rdna4(arch))
             assert semantics.inexact(form_of(sample_of(table(arch)[name][0], arch), 0)) == bool(expected), name
