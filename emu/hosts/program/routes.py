@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
+from emu.hosts.amdgpu import route as amdgpu
 from emu.hosts.hsa import route as hsa
 from emu.hosts.program.settings import Settings
 
@@ -18,7 +19,7 @@ def _python(_: Settings) -> AbstractContextManager[dict[str, str]]:
     return nullcontext({"TRITON_DEFAULT_BACKEND": "rdnasim", "PYTHONPATH": str(startup)})
 
 
-_ROUTES: tuple[Route, ...] = (_python, hsa.route)
+_ROUTES: tuple[Route, ...] = (_python, hsa.route, amdgpu.route)
 
 
 @contextmanager

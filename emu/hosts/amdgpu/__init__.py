@@ -1,0 +1,1 @@
+"""A card for Vulkan programs: we stand in for the amdgpu kernel driver, under the real RADV."""
