@@ -1,7 +1,8 @@
 """One traced dispatch, from a card or from the model."""
 
+import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +16,7 @@ from _rdnasim.files import PathLike
 from isa.kernel import Kernel, Program
 from sqtt import folder
 from sqtt.code import traced_kernel
-from sqtt.errors import warn
+from sqtt.errors import TraceWarning, warn
 from sqtt.importers import find_stored, open_stored
 from sqtt.scan import NONE, WAVE
 from sqtt.stored import StoredCapture
@@ -59,12 +60,33 @@ class Capture(StoredCapture):
         """The waves whose instructions were traced, by shader engine and then by start."""
         return [wave for stream in self._read.values() for wave in stream.traced()]
 
-    def follow(self) -> Iterator[Piece]:
+    def follow(self, engine: int | None = None) -> Iterator[Piece]:
         """What `waves` holds, but a piece of a stream at a time, so that a trace of any length fits in memory."""
         first_wave = 0
         for stream in self._read.values():
-            yield from stream.follow(first_wave)
+            if engine in (None, stream.engine):
+                yield from stream.follow(first_wave)
             first_wave += len(stream.closes)
+
+    def head(self, size: int) -> "Capture":
+        """The start of the streams that show instructions, about `size` bytes in all; itself if it has no more."""
+        if sum(len(self.streams[engine]) for engine in self.traced_engines) <= size:
+            return self
+        each = size // len(self.traced_engines)
+        head = replace(
+            self, streams={engine: self.streams[engine][:each] for engine in self.traced_engines}, sidecars={}
+        )
+        with warnings.catch_warnings(action="ignore", category=TraceWarning):  # that it is cut short
+            head._read  # noqa: B018
+        return head
+
+    @property
+    def traced_engines(self) -> list[int]:
+        return [engine for engine, stream in self._read.items() if len(stream.closes)]
+
+    @property
+    def wave_count(self) -> int:
+        return sum(len(stream.table) for stream in self._read.values())
 
     @cached_property
     def traced_table(self) -> NDArray[Any]:

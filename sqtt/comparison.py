@@ -1,7 +1,6 @@
 """Two captures of one kernel, side by side."""
 
 from dataclasses import asdict, dataclass
-from itertools import zip_longest
 from statistics import median
 from typing import Any
 
@@ -68,13 +67,18 @@ class Comparison:
         return as_text(self)
 
 
+def counterparts(first: Capture, second: Capture) -> list[int | None]:
+    """The number in `second` of each traced wave of `first`: by order of start, per engine if both used the same."""
+    ours, theirs = first.traced_table["engine"], second.traced_table["engine"]
+    if first.traced_engines != second.traced_engines:
+        ours, theirs = np.zeros_like(ours), np.zeros_like(theirs)
+    queues = {engine: iter(np.flatnonzero(theirs == engine).tolist()) for engine in np.unique(ours).tolist()}
+    return [next(queues[engine], None) for engine in ours.tolist()]
+
+
 def paired_waves(first: Capture, second: Capture) -> list[tuple[Wave, Wave | None]]:
-    """Each wave of `first` with its counterpart: by order of start, per shader engine if both used the same."""
-    engines = sorted({wave.engine for wave in first.waves})
-    if engines != sorted({wave.engine for wave in second.waves}):
-        return list(zip_longest(first.waves, second.waves[: len(first.waves)]))
-    queues = {engine: iter([wave for wave in second.waves if wave.engine == engine]) for engine in engines}
-    return [(wave, next(queues[wave.engine], None)) for wave in first.waves]
+    others = (None if number is None else second.waves[number] for number in counterparts(first, second))
+    return list(zip(first.waves, others, strict=True))
 
 
 def shared_issues(wave: Wave, other: Wave | None) -> int:

@@ -15,7 +15,7 @@ def capture_html(capture: Capture) -> str:
         ("source", f"{capture.origin}, {capture.arch}"),
         ("launch", f"{dimensions(capture.grid)} workgroups of {dimensions(capture.block)}, wave{capture.wave_size}"),
         ("cycles", capture.cycles),
-        ("waves", f"{len(capture.wave_table):,}, of which {len(capture.traced_table):,} traced"),
+        ("waves", f"{capture.wave_count:,}, of which {len(capture.traced_table):,} traced"),
         ("issues", int(capture.traced_table["count"].sum())),
         *(("warning", problem) for problem in capture.problems),
     ]

@@ -101,7 +101,7 @@ def _occupancy(capture: Capture) -> Iterator[str]:
         "version": _VERSION,
     }
     yield json.dumps(about).removesuffix("}")
-    for engine in np.unique(capture.wave_table["engine"]).tolist():
+    for engine in (engine for engine in sorted(capture.streams) if len(capture.waves_of(engine))):
         table = capture.waves_of(engine)
         times = np.column_stack([table["start"], table["end"]]).ravel()
         order = np.argsort(times, kind="stable")[np.count_nonzero(times == NONE) :]

@@ -32,7 +32,7 @@ def profile_events(capture: Capture, tag: int = 0) -> Iterator[tuple[str, str, d
     program = {"name": capture.kernel_name, "lib": library, "base": base, "tag": tag}
     key = hashlib.sha256(library).digest()
     yield "tinygrad.device", "ProfileProgramEvent", {"device": _DEVICE, **program, "profile_key": key}
-    traced = set(capture.traced_table["engine"].tolist())
+    traced = capture.traced_engines
     for engine, stream in capture.streams.items():
         trace = {"kern": tag, "se": engine, "blob": stream, "itrace": engine in traced, "exec_tag": tag}
         yield (

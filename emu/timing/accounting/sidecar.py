@@ -5,16 +5,16 @@ records, little-endian, with each `issue` as the step from the one before. Cause
 so that `Cause` is free to change.
 """
 
-import io
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
-from _rdnasim.compression import unzstd
+from _rdnasim.compression import read_at_most, zstd_reader
 from emu.timing.accounting.stalls import RUN, TALLY, TRACE_NUMBER_BITS, Cause, Stalls
 
 SIDECAR = "stalls.bin"
@@ -64,11 +64,11 @@ def read_sidecar(data: bytes, instructions: int, most_runs: int) -> Stalls:
             raise _Unusable(f"its version is {header['version']!r:.20}, and this rdnasim reads {VERSION}")
         if not 0 <= header["runs"] <= min(most_runs, MAX_RUNS):
             raise _Unusable("it has more stalls than the trace has cycles, or than the limit")
-        rows = _unpacked(frame, header["runs"])
-        rows = rows.take(np.argsort(rows[:, _WAVE], kind="stable"), axis=0)
-        engine, rank = np.divmod(rows[:, _WAVE], 1 << TRACE_NUMBER_BITS)
-        rows[:, _WAVE] = np.cumsum([0, *header["waves"]], dtype=np.int32)[engine] + rank
-        rows[:, _CAUSE] = np.array([Cause[name] for name in header["causes"]], np.int32)[rows[:, _CAUSE]]
+        firsts = np.cumsum([0, *header["waves"]], dtype=np.int32)
+        causes = np.array([Cause[name] for name in header["causes"]], np.int32)
+        blocks = partial(_blocks, frame, firsts, causes, header["runs"])
+        if sum(map(len, blocks())) != header["runs"]:
+            raise ValueError
         tallies, share = np.zeros((instructions, 2), TALLY), header["barrier_share"]
         for instruction, unit, *counts in header["tallies"]:
             tallies[int(instruction), int(unit)] = tuple(counts)
@@ -78,23 +78,22 @@ def read_sidecar(data: bytes, instructions: int, most_runs: int) -> Stalls:
         raise
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise ValueError("it is damaged, or belongs to another capture") from error
-    return Stalls(rows.reshape(-1).view(RUN), inferred=False, tallies=tallies, barrier_share=share)
+    return Stalls(blocks, inferred=False, tallies=tallies, barrier_share=share)
 
 
 class _Unusable(ValueError):
     """Carries a reason of its own."""
 
 
-def _unpacked(frame: bytes, count: int) -> NDArray[np.int32]:
-    blocks = [np.zeros((0, _COLUMNS), np.int32)]
-    with io.BytesIO(unzstd(frame, count * (RUN.itemsize + 4) + 1)) as reader:
-        while prefix := reader.read(4):
+def _blocks(frame: bytes, firsts: NDArray[np.int32], causes: NDArray[np.int32], most: int) -> Iterator[NDArray[Any]]:
+    """`firsts` has the number of each engine's first traced wave."""
+    with zstd_reader(frame) as reader:
+        while prefix := read_at_most(reader, 4):
             length = int.from_bytes(prefix, "little")
-            if length == 0 or (count := count - length) < 0:
+            if length == 0 or (most := most - length) < 0:
                 raise ValueError
-            columns = np.frombuffer(reader.read(length * RUN.itemsize), "<i4").reshape(_COLUMNS, length)
-            blocks.append(columns.T.astype(np.int32, order="C"))
-            blocks[-1][:, _ISSUE] = np.cumsum(columns[_ISSUE])
-    if count:
-        raise ValueError
-    return np.concatenate(blocks)
+            columns = np.frombuffer(read_at_most(reader, length * RUN.itemsize), "<i4").reshape(_COLUMNS, length)
+            runs = columns.T.astype(np.int32, order="C").reshape(-1).view(RUN)
+            runs["wave"] = firsts[columns[_WAVE] >> TRACE_NUMBER_BITS] + (columns[_WAVE] & (1 << TRACE_NUMBER_BITS) - 1)
+            runs["issue"], runs["cause"] = np.cumsum(columns[_ISSUE]), causes[columns[_CAUSE]]
+            yield runs

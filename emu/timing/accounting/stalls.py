@@ -1,5 +1,6 @@
 """Why a wave does not issue. Every cycle of its life but those of its issues has exactly one of these causes."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -64,8 +65,15 @@ IN_BANKS, IN_LINES = 0, 1
 class Stalls:
     """The stalls of a capture's traced waves."""
 
-    runs: NDArray[Any]  # RUN records, by wave and then in time order
+    blocks: Callable[[], Iterator[NDArray[Any]]]  # RUN records in time order, some at a time
     inferred: bool  # from a replay of the capture, so the cycles need not add up to its gaps
+    replayed_share: float = 1.0  # of the issues: only the start of a large capture is replayed
     # What only a run of the kernel knows:
     tallies: NDArray[Any] | None = None
     barrier_share: float | None = None  # of the time of all waves, traced or not
+
+    @property
+    def runs(self) -> NDArray[Any]:
+        """All of them, by wave and then in time order."""
+        runs = np.concatenate([np.zeros(0, RUN), *self.blocks()])
+        return runs.take(np.argsort(runs["wave"], kind="stable"))

@@ -3,7 +3,7 @@
 from _rdnasim.errors import InputError
 from _rdnasim.files import PathLike, write_file
 from emu.tools.report import text  # noqa: F401 - it tells reports how to show themselves
-from emu.tools.report.account import account_of
+from emu.tools.report.account import Account
 from emu.tools.report.analysis import analyse
 from emu.tools.report.result import Report
 from sqtt import Capture
@@ -22,10 +22,10 @@ def report(
         raise InputError("a second capture is shown on the HTML page, so name a file for that too (--html)")
     first, second = (each if isinstance(each, Capture | None) else Capture.open(each) for each in (capture, against))
     assert first is not None
-    account = account_of(first)
-    result = analyse(first, account)
+    account = Account(first)
+    result = analyse(account)
     if html is not None:
         from emu.tools.report.html import page
 
-        write_file(html, page(first, account, result, second).encode(errors="replace"))
+        write_file(html, page(account, result, Account(second) if second else None).encode(errors="replace"))
     return result

@@ -8,17 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emu.timing.accounting.stalls import Cause
-from emu.tools.report.account import CAUSE_DESCRIPTIONS, CAUSE_LABELS, Account
+from emu.tools.report.account import CAUSE_DESCRIPTIONS, CAUSE_LABELS, Account, labelled
 from emu.tools.report.chain import critical_chain, follow_waits
 from emu.tools.report.imbalance import imbalance_of
 from emu.tools.report.loops import loop_totals, loops_run, main_loop
 from emu.tools.report.result import CauseShare, Line, OpcodeCount, Report, SourceLine
-from emu.tools.report.units import UNIT_LABELS, access_of, costs_of, neighbour_ops, occupied_cycles, unit_use
+from emu.tools.report.shared_path import SharedPath
+from emu.tools.report.totals import Totals
+from emu.tools.report.units import UNIT_LABELS, access_of, costs_of, occupied_cycles, unit_use
 from emu.tools.report.verdict import verdict
 from isa.analysis import lines as debug
 from isa.classes import class_of
 from isa.kernel import Kernel, Program
-from sqtt import Capture
 from sqtt.manifest import printable
 
 _DATA_WAITS = (
@@ -31,11 +32,15 @@ _DATA_WAITS = (
 )
 
 
-def analyse(capture: Capture, account: Account) -> Report:
-    program, neighbours = capture.program, neighbour_ops(capture)
-    wave_cycles = sum(wave.last_cycle - wave.start for wave in capture.waves)
-    causes = account.causes_by_instruction(len(program.instructions) if program else 0)
-    barrier = account.barrier_share or int(causes[:, Cause.BARRIER].sum()) / max(wave_cycles, 1)
+def analyse(account: Account) -> Report:
+    capture, totals, path = account.capture, Totals(account), SharedPath(account)
+    for engine in capture.traced_engines:
+        for entries in account.entries(engine):
+            totals.add(entries)
+            path.add(engine, entries)
+    program, traced = capture.program, capture.traced_table
+    wave_cycles = int((traced["end"] - traced["start"]).sum())
+    barrier = account.stalls.barrier_share or int(totals.causes[:, Cause.BARRIER].sum()) / max(wave_cycles, 1)
     report = Report(
         kernel=capture.kernel_name,
         arch=capture.arch,
@@ -44,46 +49,37 @@ def analyse(capture: Capture, account: Account) -> Report:
         block=capture.block,
         wave_size=capture.wave_size,
         cycles=capture.cycles,
-        waves=len(capture.wave_table),
-        traced_waves=len(capture.waves),
+        waves=capture.wave_count,
+        traced_waves=len(traced),
         waves_per_simd=wave_cycles / max(occupied_cycles(capture), 1),
         wave_cycles=wave_cycles,
-        instructions=sum(len(wave.issues) for wave in capture.waves),
+        instructions=int(traced["count"].sum()),
         bottleneck="",
         bound=None,
         hottest_pc=None,
-        inferred=account.inferred,
-        causes=_cause_shares(program, causes, wave_cycles),
+        inferred=account.stalls.inferred,
+        causes=_cause_shares(program, totals.causes, wave_cycles),
         units=[],
         mix=[],
         listing=[],
         source_lines=[],
         loops=[],
         chain=None,
-        imbalance=imbalance_of(capture, barrier, neighbours),
+        imbalance=imbalance_of(capture, barrier, path),
         warnings=capture.problems + account.warnings,
     )
-    if program and capture.waves:
-        report = _with_code(report, capture, program, account, causes, neighbours)
+    if program and len(traced):
+        report = _with_code(report, account, program, totals, path)
     bottleneck, bound = verdict(report)
     return replace(report, bottleneck=bottleneck, bound=bound)
 
 
-def _with_code(
-    report: Report,
-    capture: Capture,
-    program: Program,
-    account: Account,
-    causes: NDArray[np.int64],
-    neighbours: Counter[str | None],
-) -> Report:
-    count, costs = len(program.instructions), costs_of(capture.kernel, account)
-    paths = [wave.path() for wave in capture.waves]
-    hits, cycles = np.bincount(np.concatenate(paths), minlength=count), account.cycles_by_instruction(count)
+def _with_code(report: Report, account: Account, program: Program, totals: Totals, path: SharedPath) -> Report:
+    capture, hits, cycles, causes, busiest = account.capture, totals.hits, totals.cycles, totals.causes, totals.busiest
+    count, costs = len(program.instructions), costs_of(capture.kernel, account.stalls)
     loops, depth = loops_run(program, hits), np.zeros(count, np.int64)
     for loop in loops:
         depth[list(loop.instructions)] += 1
-    busiest = account.rows_of(int(np.diff(account.firsts).argmax()))
     waits = follow_waits(program, busiest)
     awaited = {wait: access for wait, access in waits.awaited.items() if causes[wait].argmax() in _DATA_WAITS}
     sources = _filled_in(debug.source_lines(capture.kernel), awaited)
@@ -91,7 +87,7 @@ def _with_code(
     shown = _entered(capture.kernel, hits)
     for index in shown:
         instruction, source = program.instructions[index], sources[index]
-        unit, own = UNIT_LABELS[class_of(instruction).unit], _labelled(causes[index])
+        unit, own = UNIT_LABELS[class_of(instruction).unit], labelled(causes[index])
         mix[instruction.opcode.name, unit] += int(hits[index])
         listing.append(
             Line(
@@ -104,7 +100,7 @@ def _with_code(
                 cause=next(iter(own), None),
                 causes=own,
                 waits_for=program.instructions[awaited[index]].address if index in awaited else None,
-                access=access_of(account, index),
+                access=access_of(account.stalls, index),
                 loop_depth=int(depth[index]),
                 source=f"{printable(source.file)}:{source.line}" if source else None,
             )
@@ -114,11 +110,11 @@ def _with_code(
         report,
         instructions=int(hits.sum()),
         hottest_pc=program.instructions[cycles.argmax()].address if cycles.any() else None,
-        units=unit_use(capture, account, costs, neighbours),
+        units=unit_use(capture, totals.executions[:-1], costs, path),
         mix=[OpcodeCount(*key, total) for key, total in mix.most_common() if total],
         listing=listing,
         source_lines=_by_source(listing, [sources[index] for index in shown]),
-        loops=loop_totals(program, loops, paths, hits, cycles),
+        loops=loop_totals(program, loops, totals.jumps, hits, cycles),
         chain=chain,
     )
 
@@ -146,16 +142,9 @@ def _filled_in(sources: list[debug.SourceLine | None], awaited: dict[int, int]) 
     return filled
 
 
-def _labelled(causes: NDArray[np.int64]) -> dict[str, int]:
-    return {
-        CAUSE_LABELS[cause]: int(causes[cause])
-        for cause in sorted(np.flatnonzero(causes), key=lambda each: -causes[each])
-    }
-
-
 def _cause_shares(program: Program | None, causes: NDArray[np.int64], wave_cycles: int) -> list[CauseShare]:
     shares = []
-    for label, cycles in _labelled(causes.sum(axis=0)).items():
+    for label, cycles in labelled(causes.sum(axis=0)).items():
         known = causes[:-1, CAUSE_LABELS.index(label)]
         pc = program.instructions[known.argmax()].address if program and known.any() else None
         shares.append(

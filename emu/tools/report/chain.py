@@ -7,13 +7,13 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
+from emu.tools.report.account import executes, stall_of
 from emu.tools.report.result import Chain, Link
 from isa.analysis.flow import Loop
 from isa.classes import counters_of, waits_of
 from isa.kernel import Program
 from sqtt.scan import NONE
 
-MAX_FOLLOWED = 200_000  # issues of a wave whose waits are matched to accesses
 MAX_CHAINED = 10_000  # issues in the stretch whose chain is found
 _TURNAROUND = 3  # a wait that stalls for no longer than this found nothing to wait for
 _END = -1
@@ -26,7 +26,6 @@ class Waits(NamedTuple):
 
 def follow_waits(program: Program, rows: NDArray[Any]) -> Waits:
     """A trace shows when data arrived only if the wave was waiting. Otherwise the shortest such time is taken."""
-    rows = rows[:MAX_FOLLOWED]
     seen = [index for index in np.unique(rows["instruction"]).tolist() if index != NONE]
     raises = {index: counters for index in seen if (counters := counters_of(program.instructions[index]))}
     limits = {index: waits for index in seen if (waits := waits_of(program.instructions[index]))}
@@ -34,9 +33,10 @@ def follow_waits(program: Program, rows: NDArray[Any]) -> Waits:
     pending: defaultdict[int, deque[tuple[int, int, int]]] = defaultdict(deque)
     blame: Counter[tuple[int, int]] = Counter()
     covered, shortest = [], dict[int, int]()
-    columns = rows[relevant][["instruction", "cycle", "stall", "executes"]].tolist()
-    for row, (index, cycle, stall, executes) in zip(relevant.tolist(), columns, strict=True):
-        for counter in raises.get(index, ()) if executes else ():
+    chosen = rows[relevant]
+    columns = relevant, chosen["instruction"], chosen["cycle"], stall_of(chosen), executes(chosen)
+    for row, index, cycle, stall, runs in zip(*(column.tolist() for column in columns), strict=True):
+        for counter in raises.get(index, ()) if runs else ():
             pending[counter].append((row, index, cycle))
         for counter, limit in limits.get(index, {}).items():
             while len(pending[counter]) > limit:
@@ -53,19 +53,16 @@ def critical_chain(
     program: Program, rows: NDArray[Any], alu_latency: NDArray[np.int64], waits: Waits, loop: Loop | None
 ) -> Chain | None:
     """Through a typical trip of `loop` or, without one, through the wave."""
-    first, stop, scope = _stretch(program, rows[:MAX_FOLLOWED], loop)
+    first, stop, scope = _stretch(program, rows, loop)
     graph: nx.DiGraph[int] = nx.DiGraph()
     writer: dict[int, int] = {}
     latency = {}
-    for row, (index, executes) in enumerate(rows[first:stop][["instruction", "executes"]].tolist(), first):
-        if executes and index != NONE:
-            instruction = program.instructions[index]
-            latency[row] = max(waits.latency.get(row, int(alu_latency[index])), 1)
-            producers = {writer[register] for register in instruction.reads if register in writer}
-            graph.add_weighted_edges_from(
-                [(row, _END, latency[row]), *((each, row, latency[each]) for each in producers)]
-            )
-            writer |= dict.fromkeys(instruction.writes, row)
+    for row in (first + np.flatnonzero(executes(rows[first:stop]))).tolist():
+        instruction = program.instructions[index := rows["instruction"][row]]
+        latency[row] = max(waits.latency.get(row, int(alu_latency[index])), 1)
+        producers = {writer[register] for register in instruction.reads if register in writer}
+        graph.add_weighted_edges_from([(row, _END, latency[row]), *((each, row, latency[each]) for each in producers)])
+        writer |= dict.fromkeys(instruction.writes, row)
     if not graph:
         return None
     path = nx.dag_longest_path(graph, topo_order=[*latency, _END])[:-1]

@@ -3,6 +3,7 @@
 import base64
 import json
 import zlib
+from dataclasses import replace
 from html import escape
 from pathlib import Path
 from string import Template
@@ -12,18 +13,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emu.timing.accounting.stalls import Cause
-from emu.tools.report.account import CAUSE_DESCRIPTIONS, CAUSE_LABELS, Account, account_of
+from emu.timing.replay.replay import MOST_REPLAYED_BYTES
+from emu.tools.report.account import CAUSE_DESCRIPTIONS, CAUSE_LABELS, Account, labelled
 from emu.tools.report.result import Report
 from emu.tools.report.text import facts
-from emu.tools.report.timeline import FIRST_CAUSE_PAINT, ROWS, Track, track_of
+from emu.tools.report.timeline import FIRST_CAUSE_PAINT, ROWS, Track
+from emu.tools.report.totals import Totals
 from emu.tools.report.units import UNIT_LABELS
 from isa.classes import Unit
 from sqtt import Capture, compare
-from sqtt.comparison import paired_waves
+from sqtt.comparison import counterparts
 
 _PAGE = Path(__file__).with_name("page")
 _SCRIPTS = ("data", "timeline", "listing", "summary", "controls")
 _OVERVIEW_SAMPLES = 1024
+_PACKED_AT_ONCE = 1 << 18
 
 # Issues are strong colours. A stall is a pale one, of the hue of the unit that it waits for.
 _UNIT_COLOURS = {
@@ -69,28 +73,18 @@ _CAUSE_COLOURS = {
 _GREY = "#9aa1aa"  # for what is unknown or unexplained
 
 
-def page(capture: Capture, account: Account, report: Report, second: Capture | None) -> str:
-    tracks = [track_of(capture, account)]
+def page(account: Account, report: Report, second: Account | None) -> str:
+    capture = account.capture
     data: dict[str, Any] = {"report": report.to_dict(), "rows": ROWS, "resident": _resident(capture), "second": None}
     data["accesses"] = [str(line.access or "") for line in report.listing]
     # The page counts instructions as the listing does, which leaves some out. The last entry is for unknown ones.
     listed = [capture.program.index_at[line.pc] for line in report.listing] if capture.program else []
-    line_of = np.full(len(capture.program.instructions) + 1 if capture.program else 1, -1)
+    line_of = np.full(len(account.instructions) + 1, -1)
     line_of[listed] = range(len(listed))
     if second:
-        comparison, its_account = compare(capture, second), account_of(second)
-        tracks.append(track_of(second, its_account))
-        numbers = {wave: number for number, wave in enumerate(second.waves)}
-        for strip, (_, other) in zip(tracks[0].strips, paired_waves(capture, second), strict=False):
-            if other:
-                tracks[1].strips[numbers[other]]["beside"] = {key: strip[key] for key in ("engine", "row", "start")}
-        cycles = its_account.cycles_by_instruction(len(second.program.instructions) if second.program else 0)
-        data["second"] = {
-            "label": tracks[1].label,
-            "comparison": comparison.to_dict(),
-            "cycles": cycles[listed].tolist(),
-        }
-    data |= {"tracks": [_packed(track, line_of) for track in tracks], "palette": _palette(tracks)}
+        data["second"] = _beside(capture, second, listed)
+    data["tracks"] = [_packed(each, line_of) for each in (account, second) if each]
+    data["palette"] = _palette({paint for track in data["tracks"] for paint in track["used"]})
     return Template(_read("page.html")).substitute(
         title=escape(f"{report.kernel}: rdnasim report"),
         kernel=escape(report.kernel),
@@ -106,24 +100,62 @@ def _read(name: str) -> str:
     return (_PAGE / name).read_text(encoding="utf-8")
 
 
-def _packed(track: Track, line_of: NDArray[np.int64]) -> dict[str, Any]:
-    def pack(values: NDArray[Any], dtype: str) -> str:
-        return base64.b64encode(zlib.compress(values.astype(dtype).tobytes(), 4)).decode()
-
-    return track._asdict() | {
-        "lengths": pack(track.lengths.clip(0, 2**32 - 1), "<u4"),
-        "paints": pack(track.paints, "u1"),
-        "instructions": pack(line_of[track.instructions], "<i4"),
+def _beside(capture: Capture, second: Account, listed: list[int]) -> dict[str, Any]:
+    """What the page shows of a second capture, beyond its timeline."""
+    head = capture.head(MOST_REPLAYED_BYTES)
+    comparison = compare(head, second.capture.head(2 * MOST_REPLAYED_BYTES))
+    if head is not capture and comparison.divergence and comparison.divergence.first == "nothing":
+        comparison = replace(comparison, divergence=None)  # it is only where the head ends
+    totals = Totals(second)
+    for engine in second.capture.traced_engines:
+        for entries in second.entries(engine):
+            totals.add(entries)
+    return {
+        "comparison": replace(comparison, cycles=(capture.cycles, second.capture.cycles)).to_dict(),
+        "compared_all": head is capture,
+        "counterparts": counterparts(capture, second.capture),
+        "cycles": totals.cycles[listed].tolist(),
+        "causes": [labelled(totals.causes[index]) for index in listed],
     }
 
 
-def _palette(tracks: list[Track]) -> list[dict[str, Any]]:
+def _packed(account: Account, line_of: NDArray[np.int64]) -> dict[str, Any]:
+    """A strip is `count` segments from number `first` of three arrays, which are compressed as they come."""
+    track, strips, first, used = Track(account), [], 0, set[int]()
+    packers = {name: (zlib.compressobj(4), bytearray()) for name in ("lengths", "paints", "instructions")}
+    for engine, row, wave, segments in track.strips():
+        starts, painted = segments["start"], segments[:-1]
+        strips.append({"engine": engine, "row": row, "wave": wave, "start": int(starts[0])})
+        strips[-1] |= {"first": first, "count": len(painted)}
+        first += len(painted)
+        for at in range(0, len(painted), _PACKED_AT_ONCE):
+            part, lengths = painted[at : at + _PACKED_AT_ONCE], np.diff(starts[at : at + _PACKED_AT_ONCE + 1])
+            used.update(np.flatnonzero(np.bincount(part["paint"])).tolist())
+            columns = (
+                lengths.clip(0, 2**32 - 1).astype("<u4"),
+                part["paint"],
+                line_of[part["instruction"]].astype("<i4"),
+            )
+            for (packer, packed), column in zip(packers.values(), columns, strict=True):
+                packed += packer.compress(column.tobytes())
+    return {
+        "name": account.capture.label,
+        "origin": account.capture.origin,
+        "replay": account.capture.notes.get("replay") in ("captured", "model"),
+        "inferred": account.stalls.inferred,
+        "shown_until": track.shown_until,
+        "strips": strips,
+        "used": sorted(used - {0}),
+        **{name: base64.b64encode(packed + packer.flush()).decode() for name, (packer, packed) in packers.items()},
+    }
+
+
+def _palette(used: set[int]) -> list[dict[str, Any]]:
     """In the order of the paints of `emu.tools.report.timeline`."""
     units = [(UNIT_LABELS[unit], _UNIT_COLOURS[unit], "") for unit in Unit]
     causes = zip(
         CAUSE_LABELS, [*(_CAUSE_COLOURS.get(cause, _GREY) for cause in Cause), _GREY], CAUSE_DESCRIPTIONS, strict=True
     )
-    used = set(np.concatenate([np.flatnonzero(np.bincount(track.paints)) for track in tracks]).tolist()) - {0}
     return [
         {
             "label": label,

@@ -1,5 +1,7 @@
 """The loops of the code that the traced waves ran."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,19 +25,22 @@ def main_loop(loops: list[flow.Loop], cycles: NDArray[np.int64]) -> flow.Loop | 
 def loop_totals(
     program: Program,
     loops: list[flow.Loop],
-    paths: list[NDArray[np.int32]],
+    jumps: Mapping[tuple[int, int], int],
     hits: NDArray[np.int64],
     cycles: NDArray[np.int64],
 ) -> list[Loop]:
     if not loops:
         return []
-    # Every step that was taken, and how often. -1 stands before a wave's first instruction.
-    size = len(program.instructions)
-    steps = np.concatenate([np.append(-1, path)[:-1].astype(np.int64) * size + path for path in paths])
-    steps, counts = np.unique(steps, return_counts=True)
-    sources, targets = np.divmod(steps, size)
+    # Every step that was taken, and how often: the jumps, and what they leave of each instruction's hits.
+    sources, targets, counts = np.array([(*step, count) for step, count in jumps.items()]).T
+    indices, fallen_into = np.arange(len(hits)), hits - np.bincount(targets, counts, len(hits)).astype(np.int64)
+    sources, targets, counts = (
+        np.append(sources, indices - 1),
+        np.append(targets, indices),
+        np.append(counts, fallen_into),
+    )
     is_call = np.array(["call" in each.opcode.traits for each in program.instructions])
-    sources = np.where(is_call[targets - 1] & (sources != targets - 1), targets - 1, sources)  # a return enters no loop
+    sources = np.where(is_call[targets - 1], targets - 1, sources)  # a return enters no loop
     totals = []
     for loop in loops:
         body = sorted(loop.instructions)

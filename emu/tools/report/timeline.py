@@ -1,82 +1,114 @@
 """A capture as strips of painted segments: one strip for each wave, and one for each unit of a traced SIMD."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from emu.tools.report.account import Account
-from emu.tools.report.units import UNIT_LABELS, Costs, costs_of, executed_rows
+from emu.tools.report.account import Account, Entries, executes
+from emu.tools.report.units import UNIT_LABELS, Costs, costs_of
 from isa.classes import Unit
-from sqtt import Capture
+from sqtt import Kind
+from sqtt.layout import WAVE_SLOTS
 from sqtt.scan import NONE
+
+MAX_ISSUES = 2_000_000  # on a timeline, which a browser must hold
 
 # Paints: 0 for nothing, then one for each unit, one for an unknown instruction, and one for each cause.
 _FIRST_UNIT_PAINT = 1
 FIRST_CAUSE_PAINT = _FIRST_UNIT_PAINT + len(Unit) + 1
-_SHOWN_UNITS = [unit for unit in Unit if unit not in (Unit.SEQUENCER, Unit.BRANCH, Unit.MESSAGE, Unit.SMEM)]
+_SHOWN_UNITS: list[Unit] = [unit for unit in Unit if unit not in (Unit.SEQUENCER, Unit.BRANCH, Unit.MESSAGE, Unit.SMEM)]
 ROWS = [
     *({"label": UNIT_LABELS[unit], "wave": False} for unit in _SHOWN_UNITS),
-    *({"label": f"slot {slot}", "wave": True} for slot in range(32)),
+    *({"label": f"slot {slot}", "wave": True} for slot in range(WAVE_SLOTS)),
 ]
 
-_Segments = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]  # lengths, paints, instructions
+SEGMENT = np.dtype([("start", np.int64), ("instruction", np.int32), ("paint", np.uint8)])
 
 
-class Track(NamedTuple):
-    label: str
-    inferred: bool
-    strips: list[dict[str, Any]]  # the waves' first, in order; each is `count` segments from number `first`
-    lengths: NDArray[np.int64]
-    paints: NDArray[np.int64]
-    instructions: NDArray[np.int64]
+class Strip(NamedTuple):
+    engine: int
+    row: int
+    wave: int | None
+    segments: NDArray[Any]  # each lasts until the next; the last only marks the end. Cycles count from the first wave
 
 
-def track_of(capture: Capture, account: Account) -> Track:
-    costs = costs_of(capture.kernel, account) if capture.program else Costs(*[np.zeros(0, np.int64)] * 3)
-    segments, owners = _wave_segments(account, costs)
-    bounds = np.searchsorted(owners, account.firsts).tolist()
-    strips = [
-        {"engine": wave.engine, "row": len(_SHOWN_UNITS) + wave.slot, "wave": number}
-        | {"start": wave.start - capture.first_cycle(wave.engine), "first": first, "count": stop - first}
-        for number, (wave, first, stop) in enumerate(zip(capture.waves, bounds, bounds[1:], strict=False))
-    ]
-    parts, first = [segments], bounds[-1]
-    for engine, row, busy in _unit_segments(capture, account, costs):
-        strips.append({"engine": engine, "row": row, "start": 0, "first": first, "count": len(busy[0])})
-        parts.append(busy)
-        first += len(busy[0])
-    lengths, paints, instructions = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return Track(f"{capture.label} ({capture.origin})", account.inferred, strips, lengths, paints, instructions)
+class Track:
+    """Its strips can be taken once. After that, `shown_until` tells whether they stop before the capture does."""
 
+    def __init__(self, account: Account) -> None:
+        self._account, capture = account, account.capture
+        nothing = np.zeros(0, np.int64)
+        self._costs = costs_of(capture.kernel, account.stalls) if capture.program else Costs(nothing, nothing, nothing)
+        self.shown_until: int | None = None
 
-def _wave_segments(account: Account, costs: Costs) -> tuple[_Segments, NDArray[np.int64]]:
-    """Each row's stalls and then its issue; and the row of each segment."""
-    issues = np.setdiff1d(np.arange(len(account.rows)), account.firsts[1:] - 1, assume_unique=True)
-    instruction = account.rows["instruction"]
-    units = np.append(costs.unit, len(Unit))[instruction[issues]]
-    units[~account.rows["executes"][issues]] = Unit.SEQUENCER
-    owners = np.concatenate([account.parts["row"], issues])
-    order = np.argsort(owners, kind="stable")
-    lengths = np.concatenate([account.parts["cycles"], account.rows["own"][issues]])
-    paints = np.concatenate([FIRST_CAUSE_PAINT + account.parts["cause"], _FIRST_UNIT_PAINT + units])
-    return (lengths[order], paints[order], instruction[owners[order]]), owners[order]
+    def strips(self) -> Iterator[Strip]:
+        capture = self._account.capture
+        counts = np.bincount(capture.traced_table["engine"], capture.traced_table["count"])
+        for engine in capture.traced_engines:
+            room = MAX_ISSUES * counts[engine] / counts.sum() if counts.sum() > MAX_ISSUES else np.inf
+            yield from self._strips_of(engine, room)
 
+    def _strips_of(self, engine: int, room: float) -> Iterator[Strip]:
+        table, origin = self._account.capture.traced_table, self._account.capture.first_cycle(engine)
+        waves, units = defaultdict[int, list[NDArray[Any]]](list), defaultdict[Unit, list[NDArray[Any]]](list)
+        now = origin
+        for entries in self._account.entries(engine):
+            if room <= 0 and len(entries.moves):
+                self.shown_until = min(self.shown_until or now - origin, now - origin)
+                break
+            room -= len(entries.moves)
+            now = int(entries.moves["cycle"].max(initial=now))
+            for wave, segments in self._wave_segments(entries):
+                waves[wave].append(segments)
+            self._add_unit_segments(entries.moves[executes(entries.moves)], units)
+        for wave in sorted(waves):
+            last = waves[wave][-1][-1]
+            cut = np.array([(last["start"] + 1, NONE, 0)] * bool(last["paint"]), SEGMENT)
+            yield Strip(
+                engine, len(_SHOWN_UNITS) + int(table["slot"][wave]), wave, _joined([*waves.pop(wave), cut], origin)
+            )
+        for unit in list(units):
+            yield Strip(engine, _SHOWN_UNITS.index(unit), None, _joined(units.pop(unit), origin))
 
-def _unit_segments(capture: Capture, account: Account, costs: Costs) -> Iterator[tuple[int, int, _Segments]]:
-    """Idle and busy in turn. A unit takes each instruction at its issue, or as soon after as it is free."""
-    rows, engines = executed_rows(capture, account)
-    units = costs.unit[rows["instruction"]]
-    for engine in np.unique(engines).tolist():
-        for row, unit in enumerate(_SHOWN_UNITS):
-            own = np.flatnonzero((engines == engine) & (units == unit))
-            if len(own):
-                own = own[np.argsort(rows["cycle"][own], kind="stable")]
-                issued, busy = rows["cycle"][own] - capture.first_cycle(engine), costs.busy[rows["instruction"][own]]
+    def _wave_segments(self, entries: Entries) -> Iterator[tuple[int, NDArray[Any]]]:
+        """Each move's stalls and then its issue, which lasts until the next move's first stall."""
+        moves, parts = entries.moves, entries.parts
+        units = np.append(self._costs.unit, len(Unit))[moves["instruction"]]
+        units[moves["kind"] == Kind.IMMEDIATE] = Unit.SEQUENCER
+        issue_paints = np.where(moves["kind"] == Kind.WAVE_END, 0, _FIRST_UNIT_PAINT + units)
+        elapsed = np.append(0, np.cumsum(parts["cycles"]))
+        left = elapsed[np.searchsorted(parts["row"], parts["row"], "right")] - elapsed[:-1]
+        rows = np.append(parts["row"], np.arange(len(moves)))
+        segments = np.empty(len(rows), SEGMENT)
+        segments["start"] = np.append(moves["cycle"][parts["row"]] - left, moves["cycle"])
+        segments["instruction"] = moves["instruction"][rows]
+        segments["paint"] = np.append(FIRST_CAUSE_PAINT + parts["cause"], issue_paints)
+        owners = moves["wave"][rows]
+        order = np.lexsort((rows, owners))
+        waves, firsts = np.unique(owners[order], return_index=True)
+        yield from zip(waves.tolist(), map(segments.take, np.split(order, firsts[1:])), strict=False)
+
+    def _add_unit_segments(self, moves: NDArray[Any], units: defaultdict[Unit, list[NDArray[Any]]]) -> None:
+        """Busy and idle in turn. A unit takes each instruction at its issue, or as soon after as it is free."""
+        for unit in _SHOWN_UNITS:
+            if len(own := np.flatnonzero(self._costs.unit[moves["instruction"]] == unit)):
+                free = units[unit][-1]["start"][-1] if units[unit] else 0
+                issued, busy = np.maximum(moves["cycle"][own], free), self._costs.busy[moves["instruction"][own]]
                 work = np.cumsum(busy)
                 done = work + np.maximum.accumulate(issued - work + busy)
                 breaks = np.flatnonzero(done[:-1] < (done - busy)[1:])
-                edges = np.column_stack([(done - busy)[np.append(0, breaks + 1)], done[np.append(breaks, -1)]]).ravel()
-                paints = np.tile([0, _FIRST_UNIT_PAINT + unit], len(edges) // 2)
-                yield engine, row, (np.diff(edges, prepend=0), paints, np.full(len(edges), NONE))
+                segments = np.zeros((len(breaks) + 1, 2), SEGMENT)
+                segments["start"] = np.column_stack(
+                    [(done - busy)[np.append(0, breaks + 1)], done[np.append(breaks, -1)]]
+                )
+                segments["instruction"], segments["paint"][:, 0] = NONE, _FIRST_UNIT_PAINT + unit
+                units[unit].append(segments.ravel())
+
+
+def _joined(parts: list[NDArray[Any]], origin: int) -> NDArray[Any]:
+    segments = np.concatenate(parts)
+    segments["start"] -= origin
+    return segments

@@ -23,10 +23,10 @@ const hottest = (lines, cycles) => lines.filter(cycles).sort((a, b) => cycles(b)
 
 byId("summary").append(...report.warnings.map((text) => element("p", "warning", text)));
 if (data.second) {
-  const { label, comparison } = data.second, { divergence } = comparison;
+  const { comparison } = data.second, { divergence } = comparison;
   section(
     "B against A",
-    note(`A is ${tracks[0].label}; B is ${label}.`),
+    note(`A is ${tracks[0].name} (${tracks[0].origin}); B is ${tracks[1].name} (${tracks[1].origin}).`),
     item("cycles", `${whole(comparison.cycles[1])} against ${whole(comparison.cycles[0])}`),
     ...[["same token", "tokens"], ["same gap", "exact"], ["same stall", "stalls"]].map(([name, key]) => (
       shareItem(name, comparison[key], { colour: "var(--accent)" })

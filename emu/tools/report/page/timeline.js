@@ -15,7 +15,11 @@ const themed = (name) => getComputedStyle(document.body).getPropertyValue(`--${n
 function buildRows() {
   const aligned = byId("align").checked;
   // Moving B's waves beside A's leaves B's units without a place in time.
-  const moved = (strips) => strips.filter((strip) => data.rows[strip.row].wave).map((strip) => ({ ...strip, ...strip.beside }));
+  const beside = new Map(tracks[0].strips.map((strip) => [data.second?.counterparts[strip.wave], strip]));
+  const moved = (strips) => strips.filter((strip) => strip.wave !== null).map((strip) => {
+    const { engine, row, start } = beside.get(strip.wave) ?? strip;
+    return { ...strip, engine, row, start };
+  });
   const placed = tracks.map(({ strips }, number) => (aligned && number ? moved(strips) : strips));
   const keys = new Map(placed.flat().map(({ engine, row }) => [`${engine} ${row}`, { engine, row }]));
   view.rows = [...keys.values()].sort((a, b) => a.engine - b.engine || a.row - b.row).map(({ engine, row }) => {

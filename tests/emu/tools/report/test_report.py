@@ -1,6 +1,8 @@
 import json
 import warnings
+from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -64,7 +66,8 @@ def test_nested_loops_and_calls():
     trip = [0, 1, 6, 2, 1, 6, 2, 1, 6, 2, 3, 6, 4]
     program, path = isa.assemble(text).kernel().program, np.array([*trip, *trip, 5])
     hits = np.bincount(path)
-    loops = loop_totals(program, loops_run(program, hits), [path], hits, hits)
+    jumps = Counter((before, after) for before, after in pairwise([-1, *path]) if after != before + 1 or before < 0)
+    loops = loop_totals(program, loops_run(program, hits), jumps, hits, hits)
     assert [(loop.depth, loop.entries, loop.trips, loop.instructions) for loop in loops] == [
         (1, 1, 2, 18),
         (2, 2, 6, 12),
@@ -140,6 +143,38 @@ def test_modelled_stalls_are_fitted_to_the_recorded_gaps():
     assert lines[3].causes == {"vector load": 200 + 2 * 299, "lds": 99}
     assert lines[5].causes == {"delay": 12}
     assert lines[1].causes == {"unexplained": 24}
+
+
+def test_a_long_wait_to_end_is_for_the_waves_stores():
+    text = "global_store_b32 v0, v1, s[0:1]\ns_endpgm"
+    events = wave_events([(5, (Kind.INST, 35))], ends=False), event(3000, Kind.WAVE_END)
+    assert report(replace(capture_of(*events, text=text), synthetic=False)).listing[1].cause == "vector store"
+
+
+def test_cold_workgroups_are_told_apart_from_the_slowest_later_one():
+    lives = [(0, 9000), (9001, 100), (9200, 100), (9400, 700)]
+    events = [each for at, life in lives for each in (event(at, Kind.WAVE_START, 32), event(at + life, Kind.WAVE_END))]
+    with pytest.warns(TraceWarning, match="no instructions"):
+        (finding,) = report(capture_of(*events)).imbalance.findings
+    assert "take up to 9,000 cycles. After them, the slowest workgroup takes 700 cycles" in finding
+
+
+@pytest.mark.parametrize("synthetic", [True, False])
+def test_the_report_does_not_depend_on_how_the_stream_is_cut_into_pieces(monkeypatch, synthetic):
+    capture = explained((STEPS, {}), (STEPS, {"slot": 1, "start": 150}), (STEPS, {"start": 2000}), text=SUM)
+    whole = report(replace(capture, synthetic=synthetic))
+    monkeypatch.setattr("sqtt.tokens.PIECE_BYTES", 4)
+    assert report(replace(capture, synthetic=synthetic)) == whole
+
+
+def test_only_the_start_of_a_large_capture_is_replayed(monkeypatch):
+    capture = replace(explained((STEPS, {}), (STEPS, {"start": 2000}), text=SUM), synthetic=False)
+    whole = report(capture)
+    monkeypatch.setattr("emu.timing.replay.replay.MOST_REPLAYED_BYTES", 200)
+    with pytest.warns(TraceWarning, match=r"only the first 50.0% of its issues are replayed"):
+        result = report(capture)
+    assert [line.cycles for line in result.listing] == [line.cycles for line in whole.listing]
+    assert (result.listing[3].cause, result.listing[3].stall) == ("vector load", 6 * 299)
 
 
 def test_causes_in_a_capture_from_a_card_are_inferred():
