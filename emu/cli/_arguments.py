@@ -1,20 +1,18 @@
-"""`--arg` and `--save`."""
+"""`--arg` and `--symbol`."""
 
-import io
 import re
 from collections.abc import Iterator
-from math import prod
+from contextlib import contextmanager
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from _rdnasim.errors import InputError
-from _rdnasim.files import write_file
-from emu.device.arguments import Value
-from emu.engine.memory import MAX_BUFFER_BYTES
+from emu.cli._arrays import checked_size, load_array, pieces
+from emu.device.arguments import Indirect, Value, struct_bytes
+from emu.device.modules import LoadedModule
 
 _TYPES: dict[str, np.dtype[Any]] = {
     f"{kind}{bits}": np.dtype(f"{kind}{bits // 8}")
@@ -24,28 +22,94 @@ _TYPES: dict[str, np.dtype[Any]] = {
 }
 _BFLOAT = "bf16"  # NumPy has none, so these are held as their bits
 _FILLS = ("zeros", "ones", "arange", "rand")
-_PIECE = 1 << 20  # elements that are filled or read at a time, between which Ctrl-C is heard
-FORMS = "FILE.npy, zeros:f32:256x256 (or ones, arange, rand), a scalar such as u32:5 or f32:2.5, lds:BYTES, or null"
+_VECTOR = re.compile(r"(?P<element>u?(?:char|short|int|long|longlong)|half|float|double|dim)(?P<count>[1-4]|8|16)")
+_ELEMENTS = {"char": "i8", "short": "i16", "int": "i32", "long": "i64", "longlong": "i64"}
+_ELEMENTS |= {f"u{name}": f"u{type_[1:]}" for name, type_ in _ELEMENTS.items()}
+_ELEMENTS |= {"half": "f16", "float": "f32", "double": "f64", "dim": "u32"}
+_BRACKETS: dict[str, type[tuple[Value, ...]]] = {"{}": tuple, "[]": Indirect}
+_DEEPEST = 16  # of structs within structs
+FORMS = (
+    "FILE.npy, zeros:f32:256x256 (or ones, arange, rand), a scalar such as u32:5 or f32:2.5, a vector such as "
+    "uint3:1,2,3, a struct '{SPEC,...}', a pointer to one '[SPEC,...]', lds:BYTES, or null"
+)
 
 
 def parse_argument(spec: str, index: int) -> Value:
-    head, *rest = spec.split(":")
+    with _reporting(f"--arg {spec}"):
+        return _parse(spec, [index])
+
+
+def set_symbol(module: LoadedModule, spec: str) -> None:
+    name, _, text = spec.partition("=")
+    if not text:
+        raise InputError(f"--symbol {spec}: write it as NAME=SPEC, as in scale=f32:2")
+    symbol = module.symbol(name)
+    with _reporting(f"--symbol {spec}"):
+        value = _parse(text, [0])
+        data = value.tobytes() if isinstance(value, np.ndarray) else bytes(struct_bytes(name, (value,), _no_pointer))
+        if len(data) > len(symbol) or (len(data) < len(symbol) and not isinstance(value, np.ndarray | tuple)):
+            raise ValueError(f"that is {len(data):,} bytes, and {name} has {len(symbol):,}")
+    symbol[: len(data)] = np.frombuffer(data, np.uint8)
+
+
+def _no_pointer(*_: object) -> int:
+    raise ValueError("a global cannot be given a pointer from the command line; emu.Device can")
+
+
+@contextmanager
+def _reporting(option: str) -> Iterator[None]:
     try:
-        if spec == "null":
-            return None
-        if spec.lower().endswith(".npy") or (not rest and Path(spec).is_file()):
-            return _load(spec)
-        if head in _FILLS and len(rest) == 2:
-            return _filled(head, _known(rest[0]), _shape(rest[1]), index)
-        if head == "lds" and len(rest) == 1:
-            return _whole(rest[0])
-        if len(rest) == 1 and head not in _FILLS:
-            return _scalar(_known(head), rest[0])
+        yield
     except InputError:
         raise
     except (ValueError, OverflowError, OSError) as error:
-        raise InputError(f"--arg {spec}: {getattr(error, 'strerror', None) or error}") from error
-    raise InputError(f"--arg {spec}: an argument is {FORMS}")
+        raise InputError(f"{option}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _parse(spec: str, path: list[int]) -> Value:
+    """`path` is the argument's index, and then that of each member on the way."""
+    head, *rest = spec.split(":")
+    if spec == "null":
+        return None
+    if spec.lower().endswith(".npy") or (not rest and Path(spec).is_file()):
+        return load_array(spec)
+    if struct := _BRACKETS.get(spec[:1] + spec[-1:]):
+        if len(path) > _DEEPEST:
+            raise ValueError(f"structs may lie {_DEEPEST} deep")
+        return struct(_parse(member, [*path, index]) for index, member in enumerate(_members(spec[1:-1])))
+    if head in _FILLS and len(rest) == 2:
+        return _filled(head, _known(rest[0]), _shape(rest[1]), path)
+    if head == "lds" and len(rest) == 1:
+        return _whole(rest[0])
+    if (vector := _VECTOR.fullmatch(head)) and len(rest) == 1:
+        return _vector(_ELEMENTS[vector["element"]], int(vector["count"]), rest[0].split(","))
+    if len(rest) == 1 and head not in _FILLS:
+        return _scalar(_known(head), rest[0])
+    raise ValueError(f"an argument is {FORMS}")
+
+
+def _members(text: str) -> list[str]:
+    """Commas part them, but for those within brackets and those between a vector's or a shape's numbers."""
+    members: list[str] = []
+    depth = 0
+    for piece in map(str.strip, text.split(",")):
+        is_number = not re.search(r"[:{}\[\]]|^null$|\.npy$", piece, re.IGNORECASE)
+        if members and (depth or is_number):
+            members[-1] += f",{piece}"
+        else:
+            members.append(piece)
+        depth += sum(map(piece.count, "{[")) - sum(map(piece.count, "}]"))
+    if depth:
+        raise ValueError("its brackets do not match")
+    return members
+
+
+def _vector(type_: str, count: int, texts: list[str]) -> Value:
+    """One of three is aligned as its elements are, and any other to its whole size."""
+    if len(texts) != count:
+        raise ValueError(f"that vector has {count} elements, and was given {len(texts)}")
+    elements = [_scalar(type_, text.strip()) for text in texts]
+    return tuple(elements) if count == 3 else np.array(elements).tobytes()
 
 
 def _known(name: str) -> str:
@@ -87,28 +151,17 @@ def _scalar(type_: str, text: str) -> np.generic:
         raise ValueError(f"{text!r} is not a number such as 2.5 or 1e-3") from None
 
 
-def _check_size(shape: tuple[int, ...], dtype: np.dtype[Any]) -> int:
-    if (size := prod(shape) * dtype.itemsize) > MAX_BUFFER_BYTES:
-        raise ValueError(f"that is {size:,} bytes, and a buffer's limit is {MAX_BUFFER_BYTES:,}")
-    return size
-
-
-def _pieces(array: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
-    flat = array.reshape(-1)
-    return ((start, flat[start : start + _PIECE]) for start in range(0, len(flat), _PIECE))
-
-
-def _filled(fill: str, type_: str, shape: tuple[int, ...], seed: int) -> NDArray[Any]:
-    """Random floats lie in [0, 1), and random integers anywhere. The argument's index is the seed."""
+def _filled(fill: str, type_: str, shape: tuple[int, ...], seed: list[int]) -> NDArray[Any]:
+    """Random floats lie in [0, 1), and random integers anywhere. The argument's place is the seed."""
     dtype = _TYPES.get(type_, _TYPES["u16"])
-    _check_size(shape, dtype)
+    checked_size(shape, dtype)
     array = np.zeros(shape, dtype)
     if fill == "rand":
         generator = np.random.default_rng(seed)
-        for _, piece in _pieces(array):
+        for _, piece in pieces(array):
             piece[:] = _random(generator, type_, len(piece))
     elif fill != "zeros":
-        for start, piece in _pieces(array):
+        for start, piece in pieces(array):
             piece[:] = _cast(np.ones(1) if fill == "ones" else np.arange(start, start + len(piece)), type_)
     return array
 
@@ -120,63 +173,3 @@ def _random(generator: "np.random.Generator", type_: str, count: int) -> NDArray
     numbers, one = _cast(generator.random(count, _TYPES["f64" if type_ == "f64" else "f32"]), type_), np.ones(1)
     numbers[numbers == _cast(one, type_)] = 0  # the narrow types round the largest up
     return numbers
-
-
-def _load(path: str) -> NDArray[Any]:
-    if Path(path).exists() and not Path(path).is_file():
-        raise ValueError("it is not a file")
-    with Path(path).open("rb") as file:
-        shape, is_fortran, dtype = _header(file)
-        size, present = _check_size(shape, dtype), Path(path).stat().st_size - file.tell()
-        if present < size:
-            raise ValueError(f"it is cut short: it has {present:,} of its {size:,} bytes of data")
-        array = np.zeros(shape[::-1] if is_fortran else shape, dtype)
-        for _, piece in _pieces(array):
-            file.readinto(piece.view(np.uint8).data)
-    return np.asarray(array.T if is_fortran else array, dtype.newbyteorder("<"), order="C")
-
-
-def _header(file: io.BufferedReader) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    start = file.read(np.lib.format.MAGIC_LEN)
-    if not start.startswith(np.lib.format.MAGIC_PREFIX):
-        raise ValueError("it is not a .npy file" + ", but an archive of them" * start.startswith(b"PK"))
-    read = np.lib.format.read_array_header_1_0 if start.endswith(b"\1\0") else np.lib.format.read_array_header_2_0
-    try:
-        shape, is_fortran, dtype = read(file)
-    except (ValueError, SyntaxError, TypeError, RecursionError, TokenError) as error:
-        raise ValueError("its header is damaged or cut short") from error
-    if dtype.hasobject:
-        raise ValueError("it holds Python objects, not numbers")
-    return shape, is_fortran, dtype
-
-
-def buffer_at(index: str | int, values: list[Value], option: str) -> NDArray[Any]:
-    if not str(index).isdecimal() or int(index) >= len(values):
-        raise InputError(f"{option}: there is no argument {index}; there are {len(values)}, counted from 0")
-    if not isinstance(value := values[int(index)], np.ndarray):
-        raise InputError(f"{option}: argument {index} is not a buffer")
-    return value
-
-
-def parse_save(spec: str, values: list[Value]) -> tuple[NDArray[Any], Path]:
-    index, _, path = spec.partition("=")
-    if not path:
-        raise InputError(f"--save {spec}: write it as INDEX=FILE.npy")
-    return buffer_at(index, values, f"--save {spec}"), Path(path).expanduser()  # no shell does, after a =
-
-
-def save_array(array: NDArray[Any], path: Path) -> None:
-    header = io.BytesIO()
-    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
-    write_file(path, header.getvalue(), array.reshape(-1).view(np.uint8).data)
-
-
-def json_numbers(array: NDArray[Any]) -> Any:
-    """Nested lists, with text for what JSON has no number for, such as "nan"."""
-    if array.dtype.kind in "biu":
-        return array.tolist()
-    if array.dtype.kind != "f":
-        return np.vectorize(str, otypes=[object])(array).tolist()
-    numbers, odd = array.astype(float).astype(object), ~np.isfinite(array)
-    numbers[odd] = array[odd].astype(str)
-    return numbers.tolist()

@@ -2,67 +2,109 @@
 
 import inspect
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial, wraps
 from pathlib import Path
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import isa
-from emu.cli._arguments import FORMS, parse_argument
+from emu.cli._arguments import FORMS, parse_argument, set_symbol
 from emu.device.arguments import Value
-from emu.device.kernels import kernel_of, load_for
-from isa import InputError, Kernel
+from emu.device.cases import Case, case_of, saved_case
+from emu.device.kernels import is_saved_launch, load_for
+from emu.device.modules import LoadedModule
+from emu.device.options import LaunchOptions
+from emu.device.state import DeviceState
+from emu.timing.chips.gpus import gpu_for
+from isa import CodeObject, InputError
 
 KernelFile = Annotated[
-    Path, Argument(metavar="KERNEL", help="A code object, bundle or HIP binary; assembly, OpenCL C or LLVM IR.")
+    Path,
+    Argument(
+        metavar="KERNEL", help="A code object, bundle or HIP binary; HIP, OpenCL C, LLVM IR or assembly; a .launch."
+    ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 
-class Shapes(TypedDict):
-    grid: tuple[int, ...]
-    block: tuple[int, ...] | None
-    lds_bytes: int
-
-
 @dataclass(frozen=True)
-class LaunchOptions:
+class LaunchFlags:
     name: Annotated[str | None, Option("--kernel", metavar="NAME", help="Which kernel, if the file has several.")] = (
         None
     )
     arch: Annotated[str | None, Option(help="The target, where the input names none.  [default: gfx1100]")] = None
-    gpu: Annotated[str | None, Option(help="The card, such as 7900xtx or 9070xt.  [default: by the target]")] = None
-    grid: Annotated[str, Option(metavar="X[,Y,Z]", help="Workgroups.")] = "1"
+    gpu: Annotated[
+        str | None, Option(help="The card: a name such as 9070xt, NAME@MHZ or FILE.toml.  [default: by the target]")
+    ] = None
+    grid: Annotated[str | None, Option(metavar="X[,Y,Z]", help="Workgroups.  [default: 1]")] = None
     block: Annotated[
         str | None, Option(metavar="X[,Y,Z]", help="Threads.  [default: what the kernel requires, or one wave]")
     ] = None
     specs: Annotated[list[str] | None, Option("--arg", metavar="SPEC", help=f"In the kernel's order: {FORMS}.")] = None
-    lds: Annotated[int, Option(metavar="BYTES", help="Dynamic LDS, beyond the kernel's own.")] = 0
+    symbols: Annotated[
+        list[str] | None, Option("--symbol", metavar="NAME=SPEC", help="Set a global, such as a __constant__.")
+    ] = None
+    lds: Annotated[int | None, Option(metavar="BYTES", help="Dynamic LDS, beyond the kernel's own.")] = None
     wave_size: Annotated[int | None, Option(help="32 or 64, for source and bare code.  [default: 32]")] = None
     wgp_mode: Annotated[bool | None, Option("--wgp-mode/--cu-mode", help="For source and bare code.")] = None
-    flags: Annotated[str, Option(help="More options for clang, such as '-DN=64 -g'.")] = ""
+    flags: Annotated[list[str] | None, Option(metavar="TEXT", help="More options for clang, such as '-DN=64 -g'.")] = (
+        None
+    )
     max_instructions: Annotated[
         int | None, Option(help="Stop a runaway kernel here.  [default: 200 million, and 2 million for each wave]")
     ] = None
 
-    def kernel(self, file: Path) -> Kernel:
-        load = partial(isa.load, file, wave_size=self.wave_size, wgp_mode=self.wgp_mode, flags=self.flags)
-        kernel = (load(arch=self.arch) if self.arch else load_for(self.gpu, load)).kernel(self.name)
+    @contextmanager
+    def open(self, file: Path, values: list[Value] | None = None) -> Iterator[Case]:
+        """The launch that these flags describe. `values` are the parsed `--arg`s, where two launches share them."""
+        if is_saved_launch(file):
+            yield self._saved(file)
+            return
+        code = self.code(file)
+        device = DeviceState.for_target(code.target, self.gpu)
+        module = LoadedModule(code, device.images)
+        kernel = module.kernel(self.name)
         built = kernel.descriptor
         if self.wave_size not in (None, built.wave_size) or self.wgp_mode not in (None, built.wgp_mode):
             mode = "WGP" if built.wgp_mode else "CU"
             warnings.warn(f"{file} was built for wave{built.wave_size} in {mode} mode, and runs so", stacklevel=1)
-        return kernel_of(kernel, self.gpu)
+        for spec in self.symbols or ():
+            set_symbol(module, spec)
+        with case_of(device, kernel, self.values() if values is None else values, self.options()) as case:
+            yield case
+
+    def code(self, file: Path) -> CodeObject:
+        load = partial(
+            isa.load, file, wave_size=self.wave_size, wgp_mode=self.wgp_mode, flags=" ".join(self.flags or ())
+        )
+        code = load(arch=self.arch) if self.arch else load_for(self.gpu, load)
+        gpu_for(code.target, self.gpu)
+        return code
 
     def values(self) -> list[Value]:
         return [parse_argument(spec, index) for index, spec in enumerate(self.specs or ())]
 
-    def shapes(self) -> Shapes:
-        block = None if self.block is None else parse_sizes("--block", self.block)
-        return {"grid": parse_sizes("--grid", self.grid), "block": block, "lds_bytes": self.lds}
+    def options(self, defaults: LaunchOptions = LaunchOptions()) -> LaunchOptions:  # noqa: B008
+        return LaunchOptions(
+            defaults.grid if self.grid is None else parse_sizes("--grid", self.grid),
+            defaults.block if self.block is None else parse_sizes("--block", self.block),
+            defaults.lds_bytes if self.lds is None else self.lds,
+            self.max_instructions,
+        )
+
+    def _saved(self, file: Path) -> Case:
+        from emu.device.saved import open_launch
+
+        if replace(self, gpu=None, max_instructions=None) != LaunchFlags():
+            raise InputError(
+                f"{file} is a whole launch, so it takes no launch options but --gpu and --max-instructions"
+            )
+        device, launch = open_launch(file, self.gpu)
+        return saved_case(device, replace(launch, max_instructions=self.max_instructions))
 
 
 def parse_sizes(option: str, text: str) -> tuple[int, ...]:
@@ -72,15 +114,15 @@ def parse_sizes(option: str, text: str) -> tuple[int, ...]:
         raise InputError(f"{option} {text}: write it as X, X,Y or X,Y,Z, in whole numbers") from None
 
 
-def with_launch_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Spread the command's parameter `launch` into the fields of `LaunchOptions`. Typer has no groups of options."""
-    options, own = inspect.signature(LaunchOptions).parameters, inspect.signature(command).parameters
+def with_launch_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Spread the command's parameter `flags` into the fields of `LaunchFlags`. Typer has no groups of options."""
+    options, own = inspect.signature(LaunchFlags).parameters, inspect.signature(command).parameters
 
     @wraps(command)
     def spread(**given: Any) -> None:
-        command(launch=LaunchOptions(**{name: given.pop(name) for name in options}), **given)
+        command(flags=LaunchFlags(**{name: given.pop(name) for name in options}), **given)
 
-    parameters = [each for name in own for each in (options.values() if name == "launch" else [own[name]])]
+    parameters = [each for name in own for each in (options.values() if name == "flags" else [own[name]])]
     vars(spread)["__signature__"] = inspect.Signature(parameters)
     spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return spread

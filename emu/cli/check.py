@@ -1,21 +1,20 @@
 """`rdnasim check`"""
 
 import json
-from math import prod
 from typing import Annotated
 
 from typer import Exit, Option
 
-import emu
 from emu.cli import EXIT_FAULT
-from emu.cli._launch import AsJson, KernelFile, LaunchOptions, with_launch_options
+from emu.cli._launch import AsJson, KernelFile, LaunchFlags, with_launch_flags
 from emu.cli._progress import progress_bar
+from emu.tools.check.run import check_launch
 
 
-@with_launch_options
+@with_launch_flags
 def check(
     file: KernelFile,
-    launch: LaunchOptions,
+    flags: LaunchFlags,
     sample: Annotated[
         int | None, Option(metavar="N", help="Check only N workgroups, from the first to the last.  [default: all]")
     ] = None,
@@ -25,18 +24,8 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Find missing waits, races, hazards and bad accesses."""
-    kernel, values, shapes = launch.kernel(file), launch.values(), launch.shapes()
-    groups = prod(shapes["grid"])
-    with progress_bar(min(sample or groups, groups)) as progress:
-        result = emu.check(
-            kernel,
-            *values,
-            **shapes,
-            sample=sample,
-            mute=mute or (),
-            max_instructions=launch.max_instructions,
-            progress=progress,
-        )
+    with flags.open(file) as case, progress_bar(min(sample or case.launch.groups, case.launch.groups)) as progress:
+        result = check_launch(case.launch, sample, progress, mute=mute or ())
     print(json.dumps(result.to_dict()) if as_json else result)
     if result.findings:
         raise Exit(EXIT_FAULT)

@@ -1,24 +1,30 @@
 """`rdnasim diff`"""
 
 import json
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
-from math import prod
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 import emu
+from _rdnasim.errors import located
 from emu.cli import EXIT_FAULT
-from emu.cli._launch import AsJson, LaunchOptions, with_launch_options
+from emu.cli._launch import AsJson, LaunchFlags, with_launch_flags
 from emu.cli._progress import progress_bar
+from emu.device.arguments import Value
+from emu.device.cases import Case, with_other_kernel
+from emu.device.kernels import is_saved_launch
+from emu.device.options import LaunchOptions
+from emu.tools.diff import diff_cases, is_capture
 from isa import InputError
 
 
-@with_launch_options
+@with_launch_flags
 def diff(
     first: Annotated[Path, Argument(metavar="A", help="A kernel, as `run` takes it, or a capture.")],
-    launch: LaunchOptions,
+    flags: LaunchFlags,
     second: Annotated[Path | None, Argument(metavar="[B]", help="The other version.  [default: A's file]")] = None,
     kernel_b: Annotated[str | None, Option(metavar="NAME", help="--kernel, for B.")] = None,
     arch_b: Annotated[str | None, Option(help="--arch, for B.")] = None,
@@ -26,39 +32,45 @@ def diff(
     block_b: Annotated[str | None, Option(metavar="X[,Y,Z]", help="--block, for B.")] = None,
     lds_b: Annotated[int | None, Option(metavar="BYTES", help="--lds, for B.")] = None,
     wave_size_b: Annotated[int | None, Option(help="--wave-size, for B.")] = None,
-    flags_b: Annotated[str | None, Option(help="--flags, for B.")] = None,
+    flags_b: Annotated[list[str] | None, Option(metavar="TEXT", help="--flags, for B.")] = None,
     no_timing: Annotated[bool, Option("--no-timing", help="Leave out cycles and stalls, which is quicker.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run two versions of a kernel on the same inputs: outputs, cycles, stalls, mix and registers."""
-    from emu.tools.diff import is_capture
-
     own = {"name": kernel_b, "arch": arch_b, "grid": grid_b, "block": block_b, "lds": lds_b}
-    own |= {"wave_size": wave_size_b, "flags": flags_b}
-    launch_b = replace(launch, **{name: value for name, value in own.items() if value is not None})  # type: ignore[arg-type]
-    if second is None and launch_b == launch:
+    own |= {"wave_size": wave_size_b}
+    changes: dict[str, Any] = {name: value for name, value in (own | {"flags": flags_b}).items() if value is not None}
+    if second is None and replace(flags, **changes) == flags:
         raise InputError("name a second version: a file B, or an option for it such as --kernel-b or --flags-b")
     second = second or first
     if is_capture(first) or is_capture(second):
-        if not launch == launch_b == LaunchOptions():
+        if changes or flags != LaunchFlags():
             raise InputError("a capture is not run again, so it takes no launch options")
         result = emu.diff(first, second)
     else:
-        shapes, shapes_b = launch.shapes(), launch_b.shapes()
-        with progress_bar(max(prod(shapes["grid"]), prod(shapes_b["grid"]))) as progress:
-            result = emu.diff(
-                launch.kernel(first),
-                launch_b.kernel(second),
-                *launch.values(),
-                **shapes,
-                grid_b=shapes_b["grid"],
-                block_b=shapes_b["block"],
-                lds_bytes_b=shapes_b["lds_bytes"],
-                gpu=launch.gpu,
-                timing=not no_timing,
-                max_instructions=launch.max_instructions,
-                progress=progress,
-            )
+        values = flags.values()
+        with ExitStack() as cases:
+            with located("version A"):
+                a = cases.enter_context(flags.open(first, values))
+            with located("version B"):
+                b = cases.enter_context(_second(first, a, second, replace(flags, **changes), values))
+            with progress_bar(max(a.launch.groups, b.launch.groups)) as progress:
+                result = diff_cases(a, b, not no_timing, progress)
     print(json.dumps(result.to_dict()) if as_json else result)
     if result.identical is False:
         raise Exit(EXIT_FAULT)
+
+
+def _second(
+    first: Path, a: Case, second: Path, flags: LaunchFlags, values: list[Value]
+) -> AbstractContextManager[Case]:
+    """After a saved launch, B may be another, or a file with a new version of its kernel."""
+    if not is_saved_launch(first) or is_saved_launch(second):
+        if is_saved_launch(second) and not is_saved_launch(first):
+            raise InputError("a saved launch goes first, as A")
+        return flags.open(second, values)
+    old = a.launch.dispatch
+    code = replace(flags, arch=flags.arch or old.kernel.target.name).code(second)
+    kernel = code.kernel(flags.name or (old.kernel.name if len(code.kernel_names) > 1 else None))
+    as_saved = LaunchOptions(old.grid, old.block, max(old.lds_bytes - old.kernel.descriptor.lds_bytes, 0))
+    return with_other_kernel(a, kernel, flags.options(as_saved))

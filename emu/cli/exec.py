@@ -12,6 +12,7 @@ from typer import Argument, Exit, Option
 from _rdnasim.errors import InputError
 from _rdnasim.files import file_destination, write_file
 from emu.cli import EXIT_FAULT
+from emu.device.kernels import is_saved_launch
 from emu.hosts.program.journal import Entry, Work, new_journal, read_journal
 from emu.hosts.program.settings import DEFAULT_BUDGET, Settings, default_gpu
 from emu.hosts.program.summary import Summary
@@ -100,7 +101,7 @@ def _finish_outputs(result: Summary, settings: Settings, out: Path) -> None:
     write_timeline(out / TIMELINE, _spans(read_journal(settings)))
     for problem in (each.problem for each in result.outputs if each.problem):
         raise InputError(problem)
-    saved = sum(each.path.endswith(".launch") for each in result.outputs)
+    saved = sum(is_saved_launch(each.path) for each in result.outputs)
     counts = {
         "synthetic captures": (settings.trace, len(result.outputs) - saved),
         "saved launches": (settings.save, saved),

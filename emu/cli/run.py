@@ -1,31 +1,34 @@
 """`rdnasim run`"""
 
 import json
-from math import prod
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
+from numpy.typing import NDArray
 from typer import Option
 
-import emu
 from _rdnasim.files import destination_of, file_destination
-from emu.cli._arguments import buffer_at, json_numbers, parse_save, save_array
-from emu.cli._launch import AsJson, KernelFile, LaunchOptions, with_launch_options
+from emu.cli._arrays import json_numbers, save_array
+from emu.cli._launch import AsJson, KernelFile, LaunchFlags, with_launch_flags
 from emu.cli._outputs import check_output
 from emu.cli._progress import progress_bar
+from emu.device.cases import Case
+from emu.tools.run import RunOptions, run_launch
 from isa import InputError
 
 if TYPE_CHECKING:
     from sqtt import Kind
 
 
-@with_launch_options
+@with_launch_flags
 def run(
     file: KernelFile,
-    launch: LaunchOptions,
+    flags: LaunchFlags,
     save: Annotated[list[str] | None, Option(metavar="INDEX=FILE.npy", help="Write an argument after the run.")] = None,
     show: Annotated[
-        list[int] | None, Option("--print", metavar="INDEX", help="Print an argument after the run.")
+        list[str] | None, Option("--print", metavar="INDEX", help="Print an argument after the run.")
     ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write the synthetic capture here.")] = None,
     no_timing: Annotated[bool, Option("--no-timing", help="Results only, which is much quicker.")] = False,
@@ -42,29 +45,19 @@ def run(
         from sqtt.folder import check_destination
 
         check_destination(out)
-    kernel, values, shapes = launch.kernel(file), launch.values(), launch.shapes()
-    saves = [parse_save(spec, values) for spec in save or ()]
-    paths = [file_destination(path) for _, path in saves] + ([destination_of(out)] if out else [])
-    for (_, path), target in zip(saves, paths, strict=False):
-        check_output(path, file)
-        if paths.count(target) > 1:
-            raise InputError(f"cannot write {path}: it is named for two outputs")
-    shown = {index: buffer_at(index, values, "--print") for index in show or ()}
-    with progress_bar(prod(shapes["grid"])) as progress:
-        result = emu.run(
-            kernel,
-            *values,
-            **shapes,
-            gpu=launch.gpu,
-            timing=not no_timing,
-            trace=out is not None,
-            cold=cold,
-            traced_simd=_place(simd),
-            exclude=[_kind(name) for names in exclude or () for name in names.split(",")],
-            threads=threads,
-            max_instructions=launch.max_instructions,
-            progress=progress,
-        )
+    excluded = [_kind(name) for names in exclude or () for name in names.split(",")]
+    options = RunOptions(not no_timing, out is not None, cold, _place(simd), excluded, threads)
+    with flags.open(file) as case:
+        saves = [_save(spec, case) for spec in save or ()]
+        paths = [file_destination(path) for _, path in saves] + ([destination_of(out)] if out else [])
+        for (_, path), target in zip(saves, paths, strict=False):
+            check_output(path, file)
+            if paths.count(target) > 1:
+                raise InputError(f"cannot write {path}: it is named for two outputs")
+        shown = {index: _buffer_at(index, case, "--print") for index in show or ()}
+        # With --json, standard output has no room for what the kernel prints.
+        with progress_bar(case.launch.groups) as progress, redirect_stdout(sys.stderr if as_json else sys.stdout):
+            result = run_launch(case.device, case.launch, options, progress)
     if out and result.capture:
         result.capture.save(out)  # first, since its folder must be empty, and an array may go there too
     for array, path in saves:
@@ -75,11 +68,29 @@ def run(
             for name in ("instructions", "cycles", "milliseconds", "dispatch_milliseconds", "seconds", "inexact")
         }
         printed = {"arguments": {index: json_numbers(array) for index, array in shown.items()}} if shown else {}
-        print(json.dumps({"kernel": kernel.name, "arch": kernel.target.name} | figures | printed))
+        print(json.dumps({"kernel": result.kernel.name, "arch": result.kernel.target.name} | figures | printed))
         return
     print(result, *[f"{'trace':<13}{out} (synthetic)"] * bool(out), sep="\n")
     for index, array in shown.items():
         print(f"argument {index}\n{array}")
+
+
+def _buffer_at(index: str, case: Case, option: str) -> NDArray[Any]:
+    """`2.1` is member 1 of the struct that is argument 2."""
+    path = tuple(int(part) if part.isdecimal() else -1 for part in index.split("."))
+    if not 0 <= path[0] < case.argument_count:
+        raise InputError(f"{option}: there is no argument {index}; there are {case.argument_count}, counted from 0")
+    for buffer in case.buffers:
+        if buffer.path == path:
+            return buffer.contents(case.launch.space)
+    raise InputError(f"{option}: argument {index} is not a buffer")
+
+
+def _save(spec: str, case: Case) -> tuple[NDArray[Any], Path]:
+    index, _, path = spec.partition("=")
+    if not path:
+        raise InputError(f"--save {spec}: write it as INDEX=FILE.npy")
+    return _buffer_at(index, case, f"--save {spec}"), Path(path).expanduser()  # no shell does, after a =
 
 
 def _place(text: str) -> tuple[int, int, int]:

@@ -16,6 +16,8 @@ from isa.per_kernel import once_per_kernel
 
 Value: TypeAlias = NDArray[Any] | np.generic | int | float | bytes | tuple["Value", ...] | None
 
+Addresser = Callable[[str, NDArray[Any]], int]  # makes a pointer of an array, which a fault is to call by that name
+
 _POINTER_BYTES = 8
 _LOWEST_ADDRESS = 1 << 32
 _FLOAT_CODES = {2: "<e", 4: "<f", 8: "<d"}
@@ -33,24 +35,19 @@ def hidden_arguments(kernel: Kernel) -> dict[str, Argument]:
 
 
 @once_per_kernel
-def _declared(kernel: Kernel) -> tuple[list[Argument], int]:
-    """The explicit arguments, and the size of all."""
+def explicit_arguments(kernel: Kernel) -> tuple[list[Argument], int]:
+    """Also the size of all, with the hidden ones."""
     arguments = kernel.arguments or ()
     size = max([kernel.descriptor.kernarg_bytes, *(argument.offset + argument.size for argument in arguments)])
     return [argument for argument in arguments if not argument.kind.startswith("hidden_")], size
 
 
 class Arguments:
-    """`segment` is what the kernel reads, and `lds_bytes` its LDS with that of the `local` pointers.
+    """`segment` is what the kernel reads, and `lds_bytes` its LDS with that of the `local` pointers."""
 
-    `address` makes a pointer of an array, which a fault is to call by the given name.
-    """
-
-    def __init__(
-        self, kernel: Kernel, values: Sequence[Value], address: Callable[[str, NDArray[Any]], int], lds_bytes: int
-    ) -> None:
+    def __init__(self, kernel: Kernel, values: Sequence[Value], address: Addresser, lds_bytes: int) -> None:
         self._kernel, self._address, self.lds_bytes = kernel, address, lds_bytes
-        explicit, size = _declared(kernel)
+        explicit, size = explicit_arguments(kernel)
         if kernel.arguments is None:
             explicit, end, _ = _laid_out(values)
             size = max(size, end)
@@ -103,12 +100,11 @@ class Arguments:
                 raise InputError(
                     f"{name} of {self._kernel.name} is a {argument.size}-byte value, and was given an array"
                 )
-            array = value if isinstance(value, np.ndarray) else np.frombuffer(self._packed(name, value), np.uint8)
-            value = self._address(name, array)
+            value = _pointer(name, value, self._address)
         elif argument.kind == "global_buffer" and not _is_pointer(value):
             raise InputError(f"{name} of {self._kernel.name} is a buffer, and was given the value {value!r:.40}")
         elif isinstance(value, tuple):
-            packed = self._packed(name, value)
+            packed = struct_bytes(name, value, self._address)
             # float4 aligns a struct more strictly than its members do, and OpenCL's vectors of three have a fourth.
             is_padded = argument.size in (align(len(packed), 16), len(packed) * 4 / 3)
             value = bytes(packed.ljust(argument.size * is_padded, b"\0"))
@@ -117,12 +113,28 @@ class Arguments:
             raise InputError(f"{name} of {self._kernel.name} has {argument.size} bytes, and was given {len(data)}")
         return data
 
-    def _packed(self, name: str, members: tuple[Value, ...]) -> bytearray:
-        places, end, alignment = _laid_out(members)
-        data = bytearray(align(end, alignment))
-        for index, (place, member) in enumerate(zip(places, members, strict=True)):
-            _put(data, place, self._encode(f"member {index} of {name}", place, member))
-        return data
+
+def struct_bytes(name: str, members: tuple[Value, ...], address: Addresser) -> bytearray:
+    places, end, alignment = _laid_out(members)
+    data = bytearray(align(end, alignment))
+    for index, (place, member) in enumerate(zip(places, members, strict=True)):
+        own = f"member {index} of {name}"
+        if isinstance(member, np.ndarray | Indirect):
+            member = _pointer(own, member, address)
+        _put(
+            data,
+            place,
+            bytes(struct_bytes(own, member, address))
+            if isinstance(member, tuple)
+            else _scalar_bytes(own, member, place.size),
+        )
+    return data
+
+
+def _pointer(name: str, value: NDArray[Any] | Indirect, address: Addresser) -> int:
+    return address(
+        name, value if isinstance(value, np.ndarray) else np.frombuffer(struct_bytes(name, value, address), np.uint8)
+    )
 
 
 def _put(segment: bytearray, argument: Argument, data: bytes) -> None:

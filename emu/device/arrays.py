@@ -76,8 +76,10 @@ class Loans:
         if (address := self._arrays.address(array)) is not None:
             self.bytes += array.nbytes
             return address
+        if array.dtype.hasobject:
+            raise InputError(f"{name} is an array of Python objects")
         if id(array) not in self._lent:
-            self._lent[id(array)] = array, self._arrays.space.map(_native(name, array), name)
+            self._lent[id(array)] = array, self._arrays.space.map(in_card_layout(array), name)
             self.bytes += array.nbytes
         return self._lent[id(array)][1].address
 
@@ -92,10 +94,8 @@ class Loans:
             self._arrays.space.unmap(self._lent.popitem()[1][1], fate)
 
 
-def _native(name: str, array: NDArray[Any]) -> NDArray[Any]:
+def in_card_layout(array: NDArray[Any]) -> NDArray[Any]:
     """The array itself, or a copy in the card's layout: row-major, little-endian and aligned."""
-    if array.dtype.hasobject:
-        raise InputError(f"{name} is an array of Python objects")
     little = array.dtype.newbyteorder("<")
     if array.flags.c_contiguous and array.flags.aligned and array.dtype == little:
         return array

@@ -1,14 +1,22 @@
 """The kernel that a caller means."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from _rdnasim.files import PathLike
 from emu.timing.chips.gpus import GpuSource, gpu_for, gpu_named
 from isa import CodeObject, InputError, Kernel, load
 
+SAVED_SUFFIX = ".launch"
+
 KernelSource = Kernel | CodeObject | PathLike | bytes
+
+
+def is_saved_launch(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == SAVED_SUFFIX
 
 
 def kernel_of(source: KernelSource, gpu: GpuSource | None = None) -> Kernel:

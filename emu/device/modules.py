@@ -9,6 +9,8 @@ from emu.device.arrays import DeviceArrays
 from emu.engine.memory import Allocation
 from isa import CodeObject, Kernel
 
+IMAGE = "the code object"  # as a fault names it
+
 _LARGE_IMAGE = 64 << 10  # from here on, a fork is spared from copying it
 
 
@@ -54,7 +56,7 @@ class Images:
         self._by_file: dict[bytes, int] = {}  # its latest loading
 
     def place(self, file: bytes, image: bytes, pointers: tuple[int, ...], at: int | None = None) -> Allocation:
-        space, size, name = self._arrays.space, len(image) + -len(image) % 16, "the code object"
+        space, size, name = self._arrays.space, len(image) + -len(image) % 16, IMAGE
         allocation = (
             space.allocate(size, name, at) if size >= _LARGE_IMAGE else space.map(np.zeros(size, np.uint8), name, at)
         )

@@ -27,8 +27,6 @@ from emu.engine.memory import AddressSpace
 from emu.timing.chips.gpus import GPUS, GpuSource, gpu_for
 from isa.kernel import Descriptor
 
-SUFFIX = ".launch"
-
 _FORMAT, _VERSION = "rdnasim launch", 1
 _PIECE_BYTES = 1 << 20
 _LONGEST_HEADER = 256 << 20
@@ -38,10 +36,6 @@ _LARGEST_MEMORY = 256 << 30  # more than any card has
 class SavedLaunch(NamedTuple):
     device: DeviceState
     launch: Launch
-
-
-def is_saved_launch(source: object) -> bool:
-    return isinstance(source, str | Path) and Path(source).suffix.lower() == SUFFIX
 
 
 def save_launch(path: PathLike, device: DeviceState, launch: Launch, name: str) -> None:

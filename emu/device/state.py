@@ -20,6 +20,7 @@ from emu.engine.memory import AddressSpace, Allocation
 from emu.timing.chips.gpus import GpuSource, gpu_for, gpu_named
 from emu.timing.memory.contents import Contents
 from isa import Kernel
+from isa.targets import Target
 
 _SEGMENT_GRANULE = 256  # compilers load past the last argument
 
@@ -41,7 +42,11 @@ class DeviceState:
     @classmethod
     def for_kernel(cls, kernel: Kernel, gpu: GpuSource | None = None) -> Self:
         """A temporary device, for a launch that stands alone."""
-        return cls(gpu_for(kernel.target, gpu), alone=True)
+        return cls.for_target(kernel.target, gpu)
+
+    @classmethod
+    def for_target(cls, target: Target, gpu: GpuSource | None = None) -> Self:
+        return cls(gpu_for(target, gpu), alone=True)
 
     @contextmanager
     def launching(self, kernel: Kernel, values: Sequence[Value], options: LaunchOptions) -> Iterator[Launch]:

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 import warnings
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -113,7 +113,7 @@ def test_every_reader_takes_a_damaged_trace_with_a_warning(cli, capture, damage,
 
 
 def test_a_defect_is_not_taken_for_a_finding(cli, monkeypatch):
-    monkeypatch.setattr(emu, "check", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("emu.cli.check.check_launch", lambda *_, **__: 1 / 0)
     status, _, error = cli("check", "k.s")
     assert (status, error.count("\n"), "ZeroDivisionError" in error) == (70, 1, True)
 
@@ -152,8 +152,8 @@ def hearing_ctrl_c():
 
 @pytest.mark.usefixtures("hearing_ctrl_c")
 def test_ctrl_c_leaves_the_earlier_capture(cli, monkeypatch):
-    run, interrupting = emu.run, {"progress": lambda *_: signal.raise_signal(signal.SIGINT)}
-    monkeypatch.setattr(emu, "run", lambda *values, **options: run(*values, **options | interrupting))
+    interrupting = nullcontext(lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr("emu.cli.run.progress_bar", lambda _: interrupting)
     before = files()
     status, out, _ = cli("run", "k.s", "--grid", 2000, "--out", "trace")
     assert (status, out, files()) == (130, "", before)
@@ -167,5 +167,5 @@ def test_ctrl_c_that_a_library_drops_comes_again(cli, monkeypatch):
         for _ in range(1000):
             time.sleep(0.01)
 
-    monkeypatch.setattr(emu, "check", deaf)
+    monkeypatch.setattr("emu.cli.check.check_launch", deaf)
     assert cli("check", "k.s")[0] == 130

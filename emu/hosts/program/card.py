@@ -14,6 +14,7 @@ from typing import Any
 
 from _rdnasim.errors import InputError
 from emu.device import hsa
+from emu.device.kernels import SAVED_SUFFIX
 from emu.device.state import DeviceState
 from emu.engine.dispatch import Dispatch
 from emu.engine.launch import Launch
@@ -88,7 +89,7 @@ class ProgramCard:
         if is_saved:
             from emu.device.saved import save_launch
 
-            self._write(f"{stem}.launch", lambda path: save_launch(path, self.device, launch, name))
+            self._write(f"{stem}{SAVED_SUFFIX}", lambda path: save_launch(path, self.device, launch, name))
         try:
             if settings.check and not internal:
                 self._check(launch, name)

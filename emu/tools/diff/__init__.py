@@ -1,27 +1,29 @@
 """What a change to a kernel did: to its results, its time, and what it asks of the card."""
 
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from _rdnasim.errors import located
 from emu.device.arguments import Value
+from emu.device.cases import Case, case_of
 from emu.device.kernels import KernelSource, kernel_of
 from emu.device.options import LaunchOptions, Shape
 from emu.device.state import DeviceState
 from emu.engine.executor import Progress
 from emu.errors import GuestFault
-from emu.tools.copies import copy_arguments
+from emu.tools.diff import display
 from emu.tools.diff.buffers import compare_buffers
 from emu.tools.diff.result import Diff
 from emu.tools.diff.versions import version_of_capture, version_of_run
-from emu.tools.run import run
+from emu.tools.run import RunOptions, run_launch
 from isa import InputError
 
 if TYPE_CHECKING:
     from sqtt import Capture
 
-__all__ = ["Diff", "diff"]
+__all__ = ["Diff", "diff", "diff_cases", "display", "is_capture"]
 
 _CAPTURE_SUFFIXES = (".pkl", ".att", ".rgp")
 
@@ -53,41 +55,36 @@ def diff(
             raise InputError("a capture is not run again, so it takes no arguments")
         first, second = _capture(a), _capture(b)
         return Diff(version_of_capture(first), version_of_capture(second), buffers=None)
-    shapes_b = (
-        grid if grid_b is None else grid_b,
-        block if block_b is None else block_b,
-        lds_bytes if lds_bytes_b is None else lds_bytes_b,
-    )
-    sides = {
-        "A": (kernel_of(a, gpu), copy_arguments(arguments), (grid, block, lds_bytes)),
-        "B": (kernel_of(b, gpu), copy_arguments(arguments), shapes_b),
-    }
-    dispatches = {}
-    for name, (kernel, values, shapes) in sides.items():  # so that a mistake in B does not wait for A's run
-        with (
-            located(f"version {name}"),
-            DeviceState.for_kernel(kernel).launching(kernel, values, LaunchOptions(*shapes)) as launch,
-        ):
-            dispatches[name] = launch.dispatch
-    versions = []
-    for name, (kernel, values, (own_grid, own_block, own_lds)) in sides.items():
+    options = LaunchOptions(grid, block, lds_bytes, max_instructions)
+    own = {"grid": grid_b, "block": block_b, "lds_bytes": lds_bytes_b}
+    changes: dict[str, Any] = {name: value for name, value in own.items() if value is not None}
+    sides = {"A": (kernel_of(a, gpu), options), "B": (kernel_of(b, gpu), options._replace(**changes))}
+    with ExitStack() as stack:
+        cases = []
+        for name, (kernel, shapes) in sides.items():  # first, so that a mistake in B does not wait for A's run
+            with located(f"version {name}"):
+                cases.append(
+                    stack.enter_context(case_of(DeviceState.for_kernel(kernel, gpu), kernel, arguments, shapes))
+                )
+        return diff_cases(cases[0], cases[1], timing, progress)
+
+
+def diff_cases(a: Case, b: Case, timing: bool, progress: Progress | None) -> Diff:
+    """Each runs on a fork of its memory."""
+    forks, versions = [a.launch.fork(), b.launch.fork()], []
+    for name, case, fork in zip("AB", (a, b), forks, strict=True):
         try:
-            result = run(
-                kernel,
-                *values,
-                grid=own_grid,
-                block=own_block,
-                lds_bytes=own_lds,
-                gpu=gpu,
-                timing=timing,
-                trace=False,
-                max_instructions=max_instructions,
-                progress=progress,
+            result = run_launch(
+                DeviceState.for_kernel(fork.dispatch.kernel, case.device.gpu),
+                fork,
+                RunOptions(timing, trace=False),
+                progress,
             )
         except GuestFault as fault:
-            raise GuestFault(f"version {name}: {fault}", fault.pc) from None
-        versions.append(version_of_run(result, dispatches[name]))
-    return Diff(versions[0], versions[1], compare_buffers(arguments, sides["A"][1], sides["B"][1]))
+            fault.args = (f"version {name}: {fault}",)
+            raise
+        versions.append(version_of_run(result, fork.dispatch))
+    return Diff(versions[0], versions[1], compare_buffers(a, b, forks[0].space, forks[1].space))
 
 
 def is_capture(source: object) -> bool:

@@ -1,24 +1,32 @@
 """Comparing what two versions left in their arguments."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from emu.device.arguments import Value
+from _rdnasim.errors import InputError
+from emu.device.cases import Buffer, Case
+from emu.engine.memory import AddressSpace
 from emu.tools.diff.result import BufferDiff, Element, Number
 
 _CHUNK = 1 << 20  # elements at a time, which bounds the temporaries
 
 
-def compare_buffers(given: Sequence[Value], a: Sequence[Value], b: Sequence[Value]) -> tuple[BufferDiff, ...]:
-    diffs = []
-    for argument, (before, ours, theirs) in enumerate(zip(given, a, b, strict=True)):
-        if isinstance(before, np.ndarray) and isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray):
-            found = _compare(argument, ours, theirs)
-            if found.differing or any(True for _ in _differences(np.ascontiguousarray(before, ours.dtype), ours)):
-                diffs.append(found)
+def compare_buffers(a: Case, b: Case, after_a: AddressSpace, after_b: AddressSpace) -> tuple[BufferDiff, ...]:
+    """Those that either version changed. One that no argument names is known by its address."""
+    twins, diffs = {(each.path or each.address, each.shape): each for each in b.buffers}, []
+    for buffer in a.buffers:
+        before, ours = buffer.contents(a.launch.space), buffer.contents(after_a)
+        is_changed, twin = (
+            any(True for _ in _differences(before, ours)),
+            twins.get((buffer.path or buffer.address, buffer.shape)),
+        )
+        if twin is None and is_changed:
+            raise InputError(f"A writes {buffer.name}, and B has no such buffer of the same size to compare it with")
+        if twin and ((found := _compare(buffer, ours, twin.contents(after_b))).differing or is_changed):
+            diffs.append(found)
     return tuple(diffs)
 
 
@@ -31,7 +39,7 @@ def _differences(a: NDArray[Any], b: NDArray[Any]) -> Iterator[NDArray[np.intp]]
             yield start + indices
 
 
-def _compare(argument: int, a: NDArray[Any], b: NDArray[Any]) -> BufferDiff:
+def _compare(buffer: Buffer, a: NDArray[Any], b: NDArray[Any]) -> BufferDiff:
     count, first, worst, largest, ulps = 0, None, None, None, None
     for indices in _differences(a, b):
         ours, theirs = a.reshape(-1)[indices], b.reshape(-1)[indices]
@@ -41,7 +49,7 @@ def _compare(argument: int, a: NDArray[Any], b: NDArray[Any]) -> BufferDiff:
             worst, largest = _element(a, b, indices[errors.argmax()]), errors.max().item()
         if a.dtype.kind == "f" and a.itemsize <= 8 and np.any(numbers := ~np.isnan(ours) & ~np.isnan(theirs)):
             ulps = max(ulps or 0, int(_distances(_ranks(ours[numbers]), _ranks(theirs[numbers])).max()))
-    return BufferDiff(argument, a.size, count, first, worst, largest, ulps)
+    return BufferDiff(next(iter(buffer.path), None), a.size, count, first, worst, largest, ulps, buffer.name)
 
 
 def _errors(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any] | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from html import escape
 
+from _rdnasim.display import as_html, as_text
 from _rdnasim.tables import dimensions, html_table, text_table
 from emu.tools.diff.result import BufferDiff, Diff, Element, Version
 
@@ -22,23 +23,6 @@ _FIGURES = {
 Row = tuple[object, ...]
 
 
-def verdict(diff: Diff) -> str:
-    if diff.buffers is None:
-        outputs = "Captures hold no outputs"
-    elif not diff.buffers:
-        outputs = "Neither version changed any argument"
-    else:
-        outputs = "The outputs are byte-identical" if diff.identical else "The outputs DIFFER"
-    if diff.speedup is None:
-        return f"{outputs}."
-    if diff.speedup == 1:
-        return f"{outputs}, and both take the same cycles."
-    change = (
-        f"is {diff.speedup:.3f} times as fast" if diff.speedup > 1 else f"takes {1 / diff.speedup:.3f} times as long"
-    )
-    return f"{outputs}, and B {change}."
-
-
 def _heading(version: Version) -> str:
     launch = f"{dimensions(version.grid)} workgroups of {dimensions(version.block)}"
     origin = "" if version.source == "run" else f"; {version.source} capture, counted over its traced waves"
@@ -51,9 +35,9 @@ def _at(element: Element) -> str:
 
 def _buffer_lines(buffer: BufferDiff) -> Iterator[str]:
     if buffer.first is None:
-        yield f"argument {buffer.argument}: all {buffer.elements:,} elements are identical"
+        yield f"{buffer.name}: all {buffer.elements:,} elements are identical"
         return
-    yield f"argument {buffer.argument}: {buffer.differing:,} of {buffer.elements:,} elements differ"
+    yield f"{buffer.name}: {buffer.differing:,} of {buffer.elements:,} elements differ"
     yield f"  first {_at(buffer.first)}"
     if buffer.worst:
         error = format(buffer.largest_error, "," if isinstance(buffer.largest_error, int) else ".3g")
@@ -94,12 +78,14 @@ def _tables(diff: Diff) -> list[tuple[tuple[str, ...], list[Row]]]:
     return [((title, "A", "B", "change", ""), rows) for title, rows in tables.items() if rows]
 
 
-def diff_text(diff: Diff) -> str:
+@as_text.register
+def _text(diff: Diff) -> str:
     tables = (text_table(header, rows, _ALIGNMENT) for header, rows in _tables(diff))
-    return "\n\n".join([verdict(diff), _preface(diff), *tables])
+    return "\n\n".join([diff._verdict, _preface(diff), *tables])
 
 
-def diff_html(diff: Diff) -> str:
+@as_html.register
+def _html(diff: Diff) -> str:
     tables = "".join(f"<div>{html_table(header, rows, _ALIGNMENT)}</div>" for header, rows in _tables(diff))
     side_by_side = f'<div style="display:flex;flex-wrap:wrap;gap:0 3em">{tables}</div>'
-    return f"<p><b>{escape(verdict(diff))}</b></p><pre>{escape(_preface(diff))}</pre>{side_by_side}"
+    return f"<p><b>{escape(diff._verdict)}</b></p><pre>{escape(_preface(diff))}</pre>{side_by_side}"

@@ -1,8 +1,10 @@
 """The numbers of a diff."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
+
+from _rdnasim.display import as_html, as_text
 
 Number = int | float
 
@@ -41,13 +43,14 @@ class Element:
 class BufferDiff:
     """An argument that either version changed."""
 
-    argument: int
+    argument: int | None  # None for memory of a saved launch to which no argument points
     elements: int
     differing: int  # by their bytes, so the sign of zero and the bits of a NaN count
     first: Element | None = None
     worst: Element | None = None  # where the error is largest
     largest_error: Number | None = None  # absolute; infinite where only one is a NaN
     largest_ulps: int | None = None  # of floats, NaNs aside: the most steps from one to the other
+    name: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,20 +73,29 @@ class Diff:
         """What `rdnasim diff --json` prints. JSON has no NaN or infinity, so those are text."""
         return {"identical": self.identical, "speedup": self.speedup} | asdict(self, dict_factory=_finite)
 
-    def __repr__(self) -> str:
-        from emu.tools.diff.display import verdict
+    @property
+    def _verdict(self) -> str:
+        if self.buffers is None:
+            outputs = "Captures hold no outputs"
+        elif not self.buffers:
+            outputs = "Neither version changed any argument"
+        else:
+            outputs = "The outputs are byte-identical" if self.identical else "The outputs DIFFER"
+        if (speedup := self.speedup) is None:
+            return f"{outputs}."
+        if speedup == 1:
+            return f"{outputs}, and both take the same cycles."
+        change = f"is {speedup:.3f} times as fast" if speedup > 1 else f"takes {1 / speedup:.3f} times as long"
+        return f"{outputs}, and B {change}."
 
-        return f"<diff: {verdict(self)}>"
+    def __repr__(self) -> str:
+        return f"<diff: {self._verdict}>"
 
     def __str__(self) -> str:
-        from emu.tools.diff.display import diff_text
-
-        return diff_text(self)
+        return as_text(self)
 
     def _repr_html_(self) -> str:
-        from emu.tools.diff.display import diff_html
-
-        return diff_html(self)
+        return as_html(self)
 
 
 def _finite(fields: list[tuple[str, Any]]) -> dict[str, Any]:

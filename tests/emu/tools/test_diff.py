@@ -5,6 +5,7 @@ import pytest
 
 import emu
 import isa
+from emu.device.cases import Buffer
 from emu.tools.diff import buffers
 
 # x[i] = y[i], doubled; the middle is what the versions differ in.
@@ -73,7 +74,7 @@ def test_each_version_has_its_own_launch():
 def test_errors(monkeypatch, dtype, a, b, count, error, ulps):
     monkeypatch.setattr(buffers, "_CHUNK", 1)
     a, b = np.array(a, dtype), np.array(b, dtype)
-    (found,) = buffers.compare_buffers([a], [a], [b])
+    found = buffers._compare(Buffer("argument 0", (0,), 0, a.dtype, a.shape), a, b)
     assert (found.differing, found.largest_error, found.largest_ulps) == (count, error, ulps)
 
 
