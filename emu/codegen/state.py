@@ -18,7 +18,7 @@ SCALAR_SLOTS = 160
 
 ADDRESS_MASK = (1 << 48) - 1
 UPPER_HALF = 0x1FFFF  # the bits from 47 up, of an address whose sign is extended
-LEVEL_SHIFTS, NODE_ENTRIES = (36, 24, 12), 1 << 12  # of the page table
+LEVEL_SHIFTS, NODE_ENTRIES = (36, 24, 12, 0), 1 << 12  # of the page table
 # The upper halves of the flat addresses that mean LDS and scratch.
 LDS_APERTURE, SCRATCH_APERTURE = 0x10000, 0x20000
 

@@ -17,7 +17,7 @@ from emu.engine.storage import Storage
 
 MAX_BUFFER_BYTES = 32 << 30
 
-_WIDE, _NARROW, _PAGE = (1 << shift for shift in LEVEL_SHIFTS)
+_WIDE, _NARROW, _PAGE = (1 << shift for shift in LEVEL_SHIFTS[:3])
 # The addresses that we choose lie below those of a Linux process, which a HIP program's pointers are. The first
 # thousand buffers are so far apart that no 32-bit index leads from one to another.
 _FIRST_WIDE, _FIRST_NARROW, _END = _WIDE, 0x40 << 40, 0x54 << 40
@@ -63,15 +63,16 @@ class AddressSpace:
         _check_size(name, size)
         return self.map(self.storage.take(size), name, at)
 
-    def map(self, array: NDArray[Any], name: str, at: int | None = None) -> Allocation:
+    def map(self, array: NDArray[Any], name: str, at: int | None = None, *, shares_pages: bool = False) -> Allocation:
         """Give a contiguous array a guest address. The guest can write it if NumPy can.
 
-        Two mappings may not share a page of 4 KiB.
+        It takes whole pages of 4 KiB, unless it `shares_pages`, which costs the table 64 KiB.
         """
         size = array.nbytes
         _check_size(name, size)
+        granule = 1 if shares_pages else _PAGE
         with no_fork(), self._lock:
-            pages = self._choose_pages(name, size) if at is None else self._pages_at(name, size, at)
+            pages = self._choose_pages(name, size) if at is None else self._pages_at(name, size, at, granule)
             address = pages.start if at is None else at
             region = self.table.add(pages, address, array.ctypes.data, size, size * array.flags.writeable)
             allocation = self._allocations[region] = Allocation(address, size, name, array, region, pages)
@@ -104,7 +105,7 @@ class AddressSpace:
         if allocation is None or not 0 <= size <= allocation.size - _offset(address, allocation.address):
             raise InputError(f"cannot reach {size:,} bytes at address {address:#x}, {self.explain(address, size)}")
         host = int(self.table.tables.regions["host"][allocation.region]) + _offset(address, allocation.address)
-        return _host_bytes(host, size, allocation.data.flags.writeable, owner=(self._copies, allocation))
+        return host_bytes(host, size, writable=allocation.data.flags.writeable, owner=(self._copies, allocation))
 
     def explain(self, address: int, size: int) -> str:
         """Why an access of `size` bytes at `address` faults."""
@@ -144,7 +145,7 @@ class AddressSpace:
             if regions["writable"][members].any():
                 room = np.empty(stop - start + _ALIGNMENT, np.uint8)
                 fork._copies.append(copy := room[(start - room.ctypes.data) % _ALIGNMENT :][: stop - start])
-                copy[:] = _host_bytes(start, stop - start, False, owner=self)
+                copy[:] = host_bytes(start, stop - start, writable=False, owner=self)
                 regions["host"][members] += copy.ctypes.data - start
         return fork
 
@@ -162,9 +163,9 @@ class AddressSpace:
             elif self.table.is_free(pages):
                 return pages
 
-    def _pages_at(self, name: str, size: int, address: int) -> range:
+    def _pages_at(self, name: str, size: int, address: int, granule: int) -> range:
         start, stop = address & ADDRESS_MASK, (address & ADDRESS_MASK) + max(size, 1)
-        pages = range(start - start % _PAGE, stop + -stop % _PAGE)
+        pages = range(start - start % granule, stop + -stop % granule)
         if _canonical(address) != start or stop > ADDRESS_MASK + 1 or not pages.start:
             raise InputError(f"{name} cannot lie at {address:#x}, which is not an address of the card")
         if not self.table.is_free(pages):
@@ -207,6 +208,7 @@ class _HostBytes:
         self.__array_interface__, self._owner = interface, owner
 
 
-def _host_bytes(host: int, size: int, writable: bool, owner: object) -> NDArray[np.uint8]:
+def host_bytes(host: int, size: int, *, writable: bool, owner: object) -> NDArray[np.uint8]:
+    """An array over the host's memory, which keeps `owner` alive."""
     interface = {"data": (host, not writable), "shape": (size,), "typestr": "|u1", "version": 3}
     return np.asarray(_HostBytes(interface, owner))

@@ -1,7 +1,7 @@
 """The table in which handlers look guest addresses up.
 
-It has three levels, of 64 GiB, 16 MiB and 4 KiB an entry. An entry is the number of a region, or, if negative, minus
-the number of a node of the next level. The table only finds the region; the region's bounds are exact to the byte.
+It has four levels, of 64 GiB, 16 MiB, 4 KiB and one byte an entry. An entry is the number of a region, or, if
+negative, minus the number of a node of the next level. The table only finds the region, whose own bounds are exact.
 """
 
 from collections.abc import Iterator
@@ -41,20 +41,21 @@ class PageTable:
         self._outgrown: list[Tables] = []
         self._node_count, self._region_count = 1, 1
         self._spare_regions: list[int] = []
+        self._spare_nodes: list[int] = []
         self._publish(Tables(np.zeros((1, NODE_ENTRIES), np.int64), np.zeros(16, REGION)))
 
     def copy(self) -> "PageTable":
         other = PageTable()
         other._node_count, other._region_count = self._node_count, self._region_count
-        other._spare_regions = self._spare_regions.copy()
+        other._spare_regions, other._spare_nodes = self._spare_regions.copy(), self._spare_nodes.copy()
         other._publish(Tables(self.tables.nodes[: self._node_count].copy(), self.tables.regions.copy()))
         return other
 
     def is_free(self, pages: range) -> bool:
-        return not any(np.count_nonzero(entries) for entries in self._entries(pages))
+        return not sum(np.count_nonzero(entries) for entries in self._entries(pages))
 
     def add(self, pages: range, start: int, host: int, readable: int, writable: int) -> int:
-        """A new region that owns these addresses, which begin and end on page boundaries."""
+        """A new region that owns these addresses."""
         if self._spare_regions:
             region = self._spare_regions.pop()
         else:
@@ -78,7 +79,10 @@ class PageTable:
         self._header[0] = tables.nodes.ctypes.data, tables.regions.ctypes.data
 
     def _entries(self, pages: range, node: int = 0, level: int = 0) -> Iterator[NDArray[np.int64]]:
-        """The fewest entries that stand for exactly these addresses. Use each run before asking for the next."""
+        """The fewest entries that stand for exactly these addresses. Use each run before asking for the next.
+
+        Nodes are made on the way down, and dropped on the way up if they are empty.
+        """
         shift = LEVEL_SHIFTS[level]
         if shift == LEVEL_SHIFTS[-1]:
             first = pages.start >> shift & NODE_ENTRIES - 1
@@ -94,8 +98,13 @@ class PageTable:
                 entry = -self._new_node()
                 self.tables.nodes[node, index] = entry
             yield from self._entries(part, -entry, level + 1)
+            if not np.count_nonzero(self.tables.nodes[-entry]):
+                self.tables.nodes[node, index] = NOWHERE
+                self._spare_nodes.append(-entry)
 
     def _new_node(self) -> int:
+        if self._spare_nodes:
+            return self._spare_nodes.pop()
         if self._node_count == len(self.tables.nodes):
             self._publish(self.tables._replace(nodes=_doubled(self.tables.nodes)))
         self._node_count += 1
