@@ -1,6 +1,7 @@
 """Timed events to streams, with time tokens where the hardware would put them."""
 
 from collections.abc import Collection, Iterable, Mapping
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from _rdnasim.errors import InputError
 from _rdnasim.jit import entry, jit
 from sqtt.bits import CURSOR, Words, deposit, put
 from sqtt.launch import Launch
-from sqtt.layout import GENERATION_OF_VERSION, SPAN, TIME_BIAS, WAVE32_COUNT_BASE, Kind, Layout, Place, layout_of
+from sqtt.layout import GENERATION_OF_VERSION, SPAN, TIME_BIAS, WAVE32_COUNT_BASE, Kind, Place, layout_of
 from sqtt.tokens import MAX_CYCLE, Tokens
 
 __all__ = ["EVENT", "Launch", "TraceWriter", "retimed"]
@@ -33,7 +34,8 @@ _RECIPE = np.dtype(
 # The header's other bits, as an RX 7900 XTX and an RX 9070 XT write them.
 _HEADER_REST = {11: 0x6890_0000, 12: 0x0913_1008_6870_0000}
 _FEW_EVENTS = 1000  # not worth a compile
-_BUFFER_WORDS = 1 << 15
+_FULL_WORDS = 1 << 11
+_BUFFER_WORDS = _FULL_WORDS + 3100  # the time tokens of the longest gap take 3,072
 _PADDING_BYTES = 32
 _TIME, _MISC, _TIMESTAMP = int(Kind.TIME), int(Kind.MISC), int(Kind.TIMESTAMP)
 # NEW_PC keeps its place among INST tokens: it may share a cycle with the jump before it or the instruction after it.
@@ -52,19 +54,15 @@ class TraceWriter:
         launch: Launch | None = None,
         exclude: Collection[Kind] = (),
     ) -> None:
-        layout = layout_of(generation)
         self._chunks: dict[int, list[bytes]] = {engine: [] for engine in engines}
-        self._recipes = _recipes(layout, launch.wave_size if launch else 32)
+        self._recipes = _recipes(generation, launch.wave_size if launch else 32).copy()
         self._cursors = np.zeros(max(self._chunks) + 1, CURSOR)
         self._words = np.zeros((len(self._cursors), _BUFFER_WORDS), np.uint64)
         self._held = np.zeros(0, EVENT)
-        version = next(version for version, known in GENERATION_OF_VERSION.items() if known == generation)
         for engine in self._chunks:
             place = (traced.get(engine) if isinstance(traced, Mapping) else traced) or Place()
-            header = layout.formats[Kind.HEADER].pack(version=version, **place._asdict()) | _HEADER_REST[generation]
-            self._copy(engine, [(Kind.HEADER, header)], 0)
-            if launch and Kind.REG not in exclude:
-                self._copy(engine, list(launch.token_bits(layout)), launch.cycle)
+            cursor, words = _opening(generation, place, None if Kind.REG in exclude else launch)
+            self._cursors[engine], self._words[engine, : len(words)] = cursor, words
         self._recipes["length"][list(exclude)] = 0
 
     def write(self, events: NDArray[Any], *, until: int | None = None) -> None:
@@ -92,7 +90,8 @@ class TraceWriter:
 
     def finish(self) -> dict[int, bytes]:
         """The streams, padded with NOP tokens to the hardware's unit of writing."""
-        self.write(np.zeros(0, EVENT))
+        if len(self._held):
+            self.write(np.zeros(0, EVENT))
         self._flush()
         streams = {}
         for engine, chunks in self._chunks.items():
@@ -102,16 +101,11 @@ class TraceWriter:
             chunks.clear()
         return streams
 
-    def _copy(self, engine: int, tokens: list[tuple[Kind, int]], cycle: int) -> None:
-        kinds, bits = np.array([kind for kind, _ in tokens], np.uint8), np.array([b for _, b in tokens], np.uint64)
-        cursor = self._cursors[engine : engine + 1]
-        cycles = np.full(len(kinds), cycle)
-        _encode_tokens.bind_lazily(self._recipes, kinds, cycles, bits, cursor, self._words[engine])()
-
     def _flush(self) -> None:
-        for engine, words in enumerate(self._words):
-            whole, self._cursors["position"][engine] = divmod(int(self._cursors["position"][engine]), 64)
+        wholes, self._cursors["position"] = np.divmod(self._cursors["position"], 64)
+        for engine, whole in enumerate(wholes.tolist()):
             if whole:
+                words = self._words[engine]
                 if engine in self._chunks:
                     self._chunks[engine].append(words[:whole].tobytes())
                 words[0] = words[whole]
@@ -120,15 +114,30 @@ class TraceWriter:
 
 def retimed(tokens: Tokens) -> bytes:
     """A stream of these tokens at their cycles, with new time tokens in place of the ones that were left out."""
-    recipes, cursor = _recipes(tokens.layout, 32), np.zeros(1, CURSOR)
+    recipes, cursor = _recipes(tokens.generation, 32), np.zeros(1, CURSOR)
     long_gaps = int(tokens.cycle.max(initial=0)) // int(recipes["delta"]["mask"][Kind.TIMESTAMP])
     words = np.zeros(3 * len(tokens) + long_gaps + 8, np.uint64)
     _encode_tokens(recipes, tokens.kind, tokens.cycle, tokens.bits, cursor, words)
     return words[: (int(cursor["position"][0]) // 256 + 2) * 4].tobytes()
 
 
-def _recipes(layout: Layout, wave_size: int) -> NDArray[Any]:
-    recipes = np.zeros(len(Kind), _RECIPE)
+@lru_cache(64)
+def _opening(generation: int, place: Place, launch: Launch | None) -> tuple[np.void, Words]:
+    """A stream's header and the announcement of its launch, and the cursor after them."""
+    layout = layout_of(generation)
+    version = next(version for version, known in GENERATION_OF_VERSION.items() if known == generation)
+    header = layout.formats[Kind.HEADER].pack(version=version, **place._asdict()) | _HEADER_REST[generation]
+    kinds, bits = zip((Kind.HEADER, header), *(launch.token_bits(layout) if launch else ()), strict=True)
+    cycles = np.array([0] + [launch.cycle if launch else 0] * (len(kinds) - 1))
+    cursor, words = np.zeros(1, CURSOR), np.zeros(_BUFFER_WORDS, np.uint64)
+    tokens = np.array(kinds, np.uint8), cycles, np.array(bits, np.uint64)
+    _encode_tokens.bind_lazily(_recipes(generation, 32), *tokens, cursor, words)()
+    return cursor[0], words[: int(cursor["position"][0]) // 64 + 1].copy()
+
+
+@cache
+def _recipes(generation: int, wave_size: int) -> NDArray[Any]:
+    layout, recipes = layout_of(generation), np.zeros(len(Kind), _RECIPE)
     recipes["length"], recipes["value"] = layout.frames["length"], layout.spans(*_VALUE_FIELDS)
     recipes["length"] += 8 * (layout.frames["extension"] != 0)  # an unused extension reads as two NOPs
     for name in ("delta", *_PLAIN_FIELDS):
@@ -168,7 +177,7 @@ def _encode_events(
             continue
         if event.cycle < cursor.cycle:
             return ~done
-        if cursor.position > 32 * _BUFFER_WORDS:  # the other half has room for the time tokens of any gap
+        if cursor.position > 64 * _FULL_WORDS:
             return done
         bits = recipe.fixed | deposit(event.value + recipe.value_base, recipe.value) | deposit(event.slot, recipe.slot)
         bits |= deposit(event.sa, recipe.sa) | deposit(event.wgp, recipe.wgp) | deposit(event.simd, recipe.simd)

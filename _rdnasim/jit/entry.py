@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from functools import cache, partial, update_wrapper
-from math import prod
 from pathlib import Path
 from typing import Any, Generic, ParamSpec
 
@@ -162,13 +161,12 @@ def _flatten(value: object, words: list[int]) -> Hashable:
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous:
             raise TypeError("compiled functions take C-contiguous arrays only")
-        strides = [value.itemsize * prod(value.shape[axis + 1 :]) for axis in range(value.ndim)]
-        words += (0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *strides)  # as numba lays it out
+        words += (0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides)  # numba's layout
         return "array", value.dtype, value.ndim
     if isinstance(value, tuple):
         items = tuple([_flatten(item, words) for item in value])
         return "tuple", type(value).__name__, items, getattr(value, "_fields", ())
-    if isinstance(value, int | np.integer | np.bool_):
+    if isinstance(value, (int, np.integer, np.bool_)):
         words.append(int(value))
         return ("int",)
     if isinstance(value, float | np.floating):

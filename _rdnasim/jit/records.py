@@ -52,14 +52,27 @@ class Array(Protocol[Element]):
     def ctypes(self) -> Any: ...
 
 
+class _Element(np.void):  # type: ignore[misc]
+    """One record in Python. NumPy's own `record` does the same, several times slower."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in (self.dtype.fields or ()):
+            raise AttributeError(name)
+        value = self[name]
+        return value.view((_Element, value.dtype)) if value.dtype.fields else value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
+
+
 class Record:
     """`int` has 64 bits. A field may be another record, or `Annotated[NDArray[type] or Array[record], *shape]`."""
 
     dtype: ClassVar[np.dtype[Any]]
 
     def __init_subclass__(cls) -> None:
-        cls.dtype = np.dtype((np.record, _dtype_of(cls)))
-        if hidden := [name for name in cls.__annotations__ if hasattr(np.record, name)]:
+        cls.dtype = np.dtype((_Element, _dtype_of(cls)))
+        if hidden := [name for name in cls.__annotations__ if hasattr(np.void, name)]:
             raise TypeError(f"NumPy's own attributes would hide these fields of {cls.__name__}: {', '.join(hidden)}")
 
     @classmethod
@@ -71,9 +84,15 @@ class Record:
     def of(cls, **fields: object) -> Array[Self]:
         """An array of one, since compiled code takes only arrays. Fields that are not named are zero."""
         one = cls.array(1)
+        element: Any = one[0]
         for name, value in fields.items():
-            one[name] = value
+            element[name] = value
         return one
+
+    @classmethod
+    def copy_of(cls, records: Array[Self]) -> Array[Self]:
+        """NumPy's own copy goes field by field, which is far slower."""
+        return cast(Array[Self], np.asarray(records).view(np.uint8).copy().view(cls.dtype))
 
     @classmethod
     def table(cls, rows: int, columns: int) -> Array[Array[Self]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,13 @@ from emu.timing.accounting.ledger import new_ledger
 from emu.timing.accounting.stalls import Cause
 from emu.timing.chips.cores import chip_of
 from emu.timing.chips.gpus import Gpu
-from emu.timing.constants import HISTORY, NEVER, NOBODY, SIMDS_PER_WGP, SLOTS, cu_of
+from emu.timing.constants import HISTORY, NEVER, NOBODY, SIMDS_PER_WGP, cu_of
 from emu.timing.core.barriers import Workgroup
 from emu.timing.core.dispatcher import NO_SCRIPT, Script
 from emu.timing.core.fetch import new_code_caches
 from emu.timing.core.neighbour import NeighbourIssue
 from emu.timing.core.operations import operations_of
+from emu.timing.core.pools import CuMask
 from emu.timing.core.wave import ResidentWave
 from emu.timing.memory.contents import Contents, Warmth
 from emu.timing.memory.hierarchy import new_hierarchy
@@ -40,6 +42,7 @@ class Setup:
     first_cycle: int = 0  # the device's clock, from which a kernel's clocks go on
     traced: Mapping[int, Place] = field(default_factory=dict)  # by engine; with none, there is no trace
     first_place: Place = field(default_factory=Place)  # of the first wave
+    cu_mask: CuMask | None = None
     exclude: Collection[Kind] = ()
     groups: int | None = None  # how many the source gives, if not all of the dispatch's
     script: Script = NO_SCRIPT
@@ -52,11 +55,12 @@ def simd_index(gpu: Gpu, engine: Any, sa: Any, wgp: Any, simd: Any) -> Any:
     return (engine * gpu.wgps_per_engine + 2 * wgp + sa) * SIMDS_PER_WGP + simd
 
 
-def new_model(dispatch: Dispatch, source: Any, setup: Setup, slots: int) -> Model:
+def new_model(dispatch: Dispatch, source: Any, setup: Setup, slots: int, wgp_count: int) -> Model:
+    """It has the first `wgp_count` WGPs of the card."""
     gpu, chip, paths = setup.gpu, chip_of(dispatch.kernel.target), source.open(slots)
-    simds, operations = _new_simds(gpu, setup.traced), operations_of(dispatch.kernel, chip)
+    simds, operations = _new_simds(setup, wgp_count), operations_of(dispatch.kernel, chip)
     entry, anchored = dispatch.kernel.program.entry, setup.neighbours is not None
-    cus, wgps = ComputeUnit.array(2 * gpu.wgps), Wgp.array(gpu.wgps)
+    cus, wgps = ComputeUnit.array(2 * wgp_count), Wgp.array(wgp_count)
     cus["path"]["next"] = wgps["next"] = NEVER
     # In a replay, the capture's first issue says when the kernel's first lines came.
     first_line = operations[entry].first_line
@@ -76,15 +80,15 @@ def new_model(dispatch: Dispatch, source: Any, setup: Setup, slots: int) -> Mode
         paths=paths,
         anchors=source.anchors if anchored else np.zeros((0, 0, 0), np.int64),
         neighbour_issues=_attach_neighbours(setup, cus, wgps),
-        waves=ResidentWave.array(len(simds) * SLOTS),
-        starved=np.zeros(len(simds) * SLOTS, np.int64),
+        waves=ResidentWave.array(slots * dispatch.waves_per_group),
+        starved=np.zeros(slots * dispatch.waves_per_group, np.int64),
         queued_steps=np.zeros((len(simds), HISTORY), paths.steps.dtype),
         queued_lines=np.empty((len(simds), _QUEUED_LINES), np.int64),
         groups=Workgroup.array(slots),
         simds=simds,
         cus=cus,
         wgps=wgps,
-        code=new_code_caches(chip.values[0], gpu.wgps, *warm),
+        code=new_code_caches(chip.values[0], wgp_count, *warm),
         hierarchy=new_hierarchy(gpu, setup.caches, dispatch.buffer_bytes, cold=setup.cold),
         ledger=new_ledger(len(operations), buffered),
         log=new_event_log(buffered),
@@ -105,14 +109,21 @@ def _attach_neighbours(setup: Setup, cus: Array[ComputeUnit], wgps: Array[Wgp]) 
     return joined
 
 
-def _new_simds(gpu: Gpu, traced: Mapping[int, Place]) -> Array[Simd]:
-    simds = Simd.array(gpu.wgps * SIMDS_PER_WGP)
-    places, gates = simds["place"], simds["contest"]["gates"]
+def _new_simds(setup: Setup, wgps: int) -> Array[Simd]:
+    simds = Simd.copy_of(_idle_simds(wgps, setup.gpu.wgps_per_engine))
+    for engine, place in setup.traced.items():
+        simds["place"]["traced"][simd_index(setup.gpu, engine, *place)] = True
+    return simds
+
+
+@lru_cache(16)
+def _idle_simds(wgps: int, wgps_per_engine: int) -> Array[Simd]:
+    simds = Simd.array(wgps * SIMDS_PER_WGP)
+    places, contests = simds["place"], simds["contest"]
     simds["id"] = np.arange(len(simds))
     wgp, places["number"] = np.divmod(simds["id"], SIMDS_PER_WGP)
-    places["engine"], in_engine = np.divmod(wgp, gpu.wgps_per_engine)
+    places["engine"], in_engine = np.divmod(wgp, wgps_per_engine)
     places["wgp"], places["sa"] = np.divmod(in_engine, 2)
-    places["traced"][[simd_index(gpu, engine, *place) for engine, place in traced.items()]] = True
-    gates["owner"] = gates["grace"] = gates["last_issue"] = NOBODY
-    simds["contest"]["next"], simds["valu"]["jam"] = NEVER, Cause.VALU_BUSY
+    contests["gates"]["owner"] = contests["gates"]["grace"] = contests["gates"]["last_issue"] = NOBODY
+    contests["next"], contests["occupants"], simds["valu"]["jam"] = NEVER, NOBODY, Cause.VALU_BUSY
     return simds

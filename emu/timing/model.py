@@ -90,7 +90,7 @@ class Model(NamedTuple):
     paths: Paths
     anchors: Ints  # like `paths.steps`: a cycle before which a capture says the step is not over
     neighbour_issues: Array[NeighbourIssue]
-    waves: Array[ResidentWave]  # SLOTS for each SIMD
+    waves: Array[ResidentWave]  # `job.group_waves` for each slot of the paths
     starved: Ints  # waves whose ring is empty
     queued_steps: NDArray[Any]  # [SIMD, HISTORY]: copies of the steps in its memory queue
     queued_lines: Ints  # [SIMD, ring]: and of their lines
@@ -102,6 +102,11 @@ class Model(NamedTuple):
     hierarchy: Hierarchy
     ledger: Ledger
     log: EventLog
+
+
+@jit
+def wave_in(m: Model, simd: Simd, slot: int) -> ResidentWave:
+    return m.waves[int(simd.contest.occupants[slot])]
 
 
 @jit

@@ -2,29 +2,22 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from _rdnasim.errors import InputError
-from _rdnasim.jit.records import Array
 from emu.engine.dispatch import Dispatch
 from emu.paths import PathSource
-from emu.timing.accounting.sidecar import SIDECAR, SidecarWriter
 from emu.timing.accounting.stalls import Cause
 from emu.timing.building import Setup, new_model, simd_index
 from emu.timing.chips.gpus import Gpu
 from emu.timing.constants import NEVER, SIMDS_PER_WGP
 from emu.timing.core.dispatcher import NO_SCRIPT, new_dispatcher, require_room, resident_groups
-from emu.timing.core.neighbour import NeighbourIssue
+from emu.timing.core.pools import pools_of, wgps_reached
 from emu.timing.loop import Clock, advance
 from emu.timing.model import Request, needs_flush
+from emu.timing.tracing import Tracer
 from isa.classes import Unit
 from sqtt.capture import Capture
-from sqtt.layout import ISSUE_KINDS, Kind, Place
-from sqtt.writer import EVENT, Launch, TraceWriter
+from sqtt.layout import Place
 
 __all__ = ["Setup", "Simulation"]
 
@@ -42,20 +35,19 @@ class Simulation:
             require_room(dispatch, gpu)
         self.groups = dispatch.groups if setup.groups is None else setup.groups
         slots = min(self.groups, resident + min(resident // 4, _SPARE_SLOTS) + gpu.engines)
-        self.model = new_model(dispatch, source, setup, slots)
+        first_simd = simd_index(gpu, 0, *setup.first_place)
+        pools = pools_of(gpu, first_simd, dispatch.kernel.descriptor.wgp_mode, setup.cu_mask)
+        traced = [simd_index(gpu, engine, *place) // SIMDS_PER_WGP + 1 for engine, place in setup.traced.items()]
+        wgps = max([wgps_reached(pools, self.groups), *traced]) if setup.script is NO_SCRIPT else gpu.wgps
+        self.model = new_model(dispatch, source, setup, slots, wgps)
         call = self.model.paths.call[0]
         call.first_cycle, call.clock_mhz = setup.first_cycle, gpu.clock_mhz
-        first_simd = simd_index(gpu, 0, *setup.first_place)
-        self._dispatcher = new_dispatcher(dispatch, gpu, self.groups, slots, first_simd, setup.script)
-        clocks = Clock.of(wgp=gpu.wgps)
+        self._dispatcher = new_dispatcher(dispatch, gpu, self.groups, slots, pools, setup.script)
+        clocks = Clock.of(wgp=wgps)
         self.progress, self._clock = self.model.progress[0], clocks[0]
         bind = advance.bind_lazily if self.groups * dispatch.waves_per_group <= _FEW_WAVES else advance.bind
         self._advance = bind(self.model, self._dispatcher, clocks)
-        self._writer = _new_writer(dispatch, setup) if setup.traced else None
-        if self._writer and setup.neighbours:
-            sent = [_neighbour_events(*each) for each in setup.neighbours.items()]
-            self._writer.write(np.concatenate(sent, dtype=EVENT), until=0)
-        self._sidecar = SidecarWriter()
+        self._tracer = Tracer(dispatch, setup, self.model) if setup.traced else None
 
     @property
     def finished(self) -> bool:
@@ -82,8 +74,8 @@ class Simulation:
                 self._source.refill(int(m.paths.call[0].slot))
             if requests & Request.START_GROUPS:
                 self._start_groups()
-            if needs_flush(m):
-                self._flush()
+            if self._tracer and needs_flush(m):
+                self._tracer.flush(int(clock.now))
             if progress and time.monotonic() >= report_at:
                 report_at = time.monotonic() + 0.1
                 progress(int(state.groups_ended), int(state.instructions))
@@ -93,18 +85,11 @@ class Simulation:
     def _start_groups(self) -> None:
         self._source.start_groups()
         demand, slot_of, numbers = self._dispatcher.demand[0], self._dispatcher.slot_of, self.model.paths.group
-        fresh = np.flatnonzero(numbers >= demand.available)
+        [fresh] = (numbers >= demand.available).nonzero()
         if len(fresh) == 0:
             raise RuntimeError(f"the path source ends after {demand.available:,} of {self.groups:,} workgroups")
         slot_of[numbers[fresh] % len(slot_of)] = fresh
         demand.available += len(fresh)
-
-    def _flush(self) -> None:
-        ledger, log = self.model.ledger, self.model.log
-        if self._writer:
-            self._writer.write(log.events[: log.cursor[0].count], until=int(self._clock.now))
-        self._sidecar.add(ledger.runs[: ledger.run_count[0]])
-        log.cursor[0].count = ledger.run_count[0] = 0
 
     def busy(self) -> dict[Unit, int]:
         """Cycles of work, summed over all units of each kind."""
@@ -115,34 +100,11 @@ class Simulation:
     def stalls(self) -> dict[Cause, int]:
         """Wave-cycles by cause, largest first."""
         totals = self.model.ledger.stalls.sum(axis=0).tolist()
-        return {cause: totals[cause] for cause in sorted(Cause, key=lambda cause: -totals[cause]) if totals[cause]}
+        return {Cause(cause): total for cause, total in sorted(enumerate(totals), key=lambda each: -each[1]) if total}
 
     def capture(self) -> Capture | None:
         """The trace of a finished simulation. It can be had once."""
-        if self._writer is None:
-            return None
-        self._flush()
-        kernel, lists_every_issue = self.dispatch.kernel, set(ISSUE_KINDS).isdisjoint(self.setup.exclude)
-        return Capture(
-            arch=kernel.target.name,
-            kernel_name=kernel.name,
-            code_object=kernel.file,
-            streams=self._writer.finish(),
-            grid=self.dispatch.grid,
-            block=self.dispatch.block,
-            wave_size=kernel.descriptor.wave_size,
-            load_base=self.dispatch.load_base,
-            synthetic=True,
-            notes={"gpu": self.setup.gpu.name, "clock_mhz": self.setup.gpu.clock_mhz},
-            sidecars={SIDECAR: self._finish_sidecar()} if lists_every_issue else {},
-        )
-
-    def _finish_sidecar(self) -> bytes:
-        ledger = self.model.ledger
-        waves = self.model.simds["place"]["traced_waves"].reshape(self.setup.gpu.engines, -1).sum(axis=1).tolist()
-        wave_cycles = int(ledger.stalls.sum() + self.progress.instructions)
-        barrier_share = int(ledger.stalls[:, Cause.BARRIER].sum()) / max(wave_cycles, 1)
-        return self._sidecar.finish(waves, ledger.tallies, None if self.setup.neighbours else barrier_share)
+        return self._tracer.finish() if self._tracer else None
 
 
 def _check_place(gpu: Gpu, place: Place) -> None:
@@ -152,27 +114,3 @@ def _check_place(gpu: Gpu, place: Place) -> None:
             f"the {gpu.name} has no SIMD {place.simd} in WGP {place.wgp} of shader array {place.sa}: an engine has "
             f"{gpu.wgps_per_engine} WGPs in 2 arrays, and a WGP has {SIMDS_PER_WGP} SIMDs"
         )
-
-
-def _new_writer(dispatch: Dispatch, setup: Setup) -> TraceWriter:
-    kernel, descriptor = dispatch.kernel, dispatch.kernel.descriptor
-    launch = Launch(dispatch.load_base + kernel.entry_address, dispatch.grid, dispatch.block, descriptor.wave_size)
-    launch = replace(launch, rsrc1=descriptor.rsrc1, rsrc2=descriptor.rsrc2, rsrc3=descriptor.rsrc3)
-    return TraceWriter(
-        kernel.target.generation,
-        engines=range(setup.gpu.engines),
-        traced=setup.traced,
-        launch=replace(launch, lds_bytes=dispatch.lds_bytes),
-        exclude=setup.exclude,
-    )
-
-
-def _neighbour_events(engine: int, issues: Array[NeighbourIssue]) -> NDArray[Any]:
-    events = np.zeros(len(issues), EVENT)
-    events["kind"], events["engine"], events["cycle"], events["value"] = (
-        Kind.INST,
-        engine,
-        issues["issued"],
-        issues["op"],
-    )
-    return events

@@ -93,6 +93,7 @@ class Device(DeviceState):
         trace: bool = True,
         cold: bool = False,
         traced_simd: tuple[int, int, int] = (0, 0, 0),
+        cu_mask: int | Sequence[int] | None = None,
         exclude: Collection["Kind"] = (),
         threads: int = 1,
         max_instructions: int | None = None,
@@ -101,7 +102,8 @@ class Device(DeviceState):
         """A timed run finds the caches as the timed runs before it left them, unless it is `cold`."""
         options = LaunchOptions(grid, block, lds_bytes, max_instructions)
         with self.launching(kernel_of(kernel, self.gpu), arguments, options) as launch:
-            return run_launch(self, launch, RunOptions(timing, trace, cold, traced_simd, exclude, threads), progress)
+            wanted = RunOptions(timing, trace, cold, traced_simd, exclude, threads, cu_mask)
+            return run_launch(self, launch, wanted, progress)
 
     def estimate(
         self,

@@ -1,7 +1,7 @@
 """Running a kernel: its results, and if wanted its time and its trace."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -36,6 +36,7 @@ class RunOptions(NamedTuple):
     traced_simd: tuple[int, int, int] = (0, 0, 0)
     exclude: Collection["Kind"] = ()
     threads: int = 1
+    cu_mask: int | Sequence[int] | None = None
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,7 @@ def run(
     trace: bool = True,
     cold: bool = False,
     traced_simd: tuple[int, int, int] = (0, 0, 0),
+    cu_mask: int | Sequence[int] | None = None,
     exclude: Collection["Kind"] = (),
     threads: int = 1,
     max_instructions: int | None = None,
@@ -130,11 +132,13 @@ def run(
     defaults to the size that the kernel requires, or one wave. `lds_bytes` is dynamic LDS, beyond the kernel's own.
     `traced_simd` is (shader array, WGP, SIMD), and `exclude` the kinds of token to leave out of the trace. `cold`
     starts with empty caches. `threads` applies without timing. `progress` gets workgroups done and instructions.
+    `cu_mask` keeps the work to some CUs: a word for each shader engine, with 16 bits for each of its two arrays.
     """
     kernel = kernel_of(kernel, gpu)
     device = DeviceState.for_kernel(kernel, gpu)
     with device.launching(kernel, arguments, LaunchOptions(grid, block, lds_bytes, max_instructions)) as launch:
-        return run_launch(device, launch, RunOptions(timing, trace, cold, traced_simd, exclude, threads), progress)
+        options = RunOptions(timing, trace, cold, traced_simd, exclude, threads, cu_mask)
+        return run_launch(device, launch, options, progress)
 
 
 def run_launch(device: DeviceState, launch: Launch, options: RunOptions, progress: Progress | None = None) -> Run:
@@ -165,6 +169,7 @@ def run_launch(device: DeviceState, launch: Launch, options: RunOptions, progres
 
 
 def _setup(device: DeviceState, launch: Launch, options: RunOptions) -> "Setup":
+    from emu.timing.core.pools import cu_mask_of
     from emu.timing.memory.warmth import warmth_of
     from emu.timing.simulation import Setup
     from sqtt.layout import Place
@@ -179,6 +184,7 @@ def _setup(device: DeviceState, launch: Launch, options: RunOptions) -> "Setup":
         first_cycle=device.cycle,
         traced=traced,
         first_place=place,
+        cu_mask=cu_mask_of(options.cu_mask),
         exclude=frozenset(options.exclude),
     )
 

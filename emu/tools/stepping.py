@@ -11,6 +11,7 @@ import numpy as np
 from _rdnasim.jit.records import Array, Element
 from _rdnasim.tables import html_table, text_table
 from emu.device.arguments import Value
+from emu.device.kernels import KernelSource, kernel_of
 from emu.device.options import LaunchOptions, Shape
 from emu.device.state import DeviceState
 from emu.engine.dispatch import Dispatch
@@ -20,7 +21,9 @@ from emu.timing.chips.gpus import gpu_for
 from emu.timing.constants import HISTORY, NEVER, NOBODY, SLOTS
 from emu.timing.core.dispatcher import Placement, Script
 from emu.timing.simulation import Setup, Simulation
-from isa import InputError, Kernel, assemble
+from isa import InputError, Kernel, assemble, load
+from isa.objects.bundles import is_bundle
+from isa.objects.elf import is_elf
 from sqtt import Capture, Kind
 from sqtt.layout import Place
 
@@ -40,13 +43,14 @@ class Occupant(NamedTuple):
 class SQTTState:
     """The pipeline of one SIMD, which can be stepped and looked into.
 
-    `program` is a kernel, or assembly text for `arch`, to which an `s_endpgm` is added. Every wave of the launch runs
-    on this SIMD, so `grid=4` gives four waves that compete for it. `exclude` leaves kinds of token out of the trace.
+    `program` is a kernel or a code object; or else assembly text or machine code for `arch`, to which an `s_endpgm` is
+    added. Every wave of the launch runs on this SIMD, so `grid=4` gives four waves that compete for it. `exclude`
+    leaves kinds of token out of the trace.
     """
 
     def __init__(
         self,
-        program: str | Kernel,
+        program: KernelSource,
         *arguments: Value,
         arch: str = "gfx1100",
         grid: Shape = 1,
@@ -54,9 +58,7 @@ class SQTTState:
         cold: bool = False,
         exclude: Collection[Kind] = (),
     ) -> None:
-        if isinstance(program, str):
-            program = assemble(program if ".amdhsa_kernel" in program else f"{program}\ns_endpgm", arch=arch).kernel()
-        self.kernel = program
+        self.kernel = program = _kernel_of(program, arch)
         self._loans = ExitStack()
         launching = DeviceState.for_kernel(program).launching(program, arguments, LaunchOptions(grid, block))
         self._launch = self._loans.enter_context(launching)
@@ -113,7 +115,7 @@ class SQTTState:
         m = self._simulation.model
         contest = m.simds[0].contest
         for slot in contest.order[: contest.waves]:
-            wave = m.waves[slot]
+            wave = m.waves[contest.occupants[slot]]
             head, account = wave.head, wave.head.account
             if wave.started > self.cycle:
                 continue
@@ -164,6 +166,15 @@ class SQTTState:
 
     def _repr_html_(self) -> str:
         return f"<p><b>{self._title()}</b></p>{html_table(_COLUMNS, self._rows(), '<><<')}"
+
+
+def _kernel_of(program: KernelSource, arch: str) -> Kernel:
+    if isinstance(program, str):
+        return assemble(program if ".amdhsa_kernel" in program else f"{program}\ns_endpgm", arch=arch).kernel()
+    if isinstance(program, bytes) and not is_elf(program):  # which names its own target
+        ending = b"" if is_bundle(program) else assemble("s_endpgm", arch=arch).kernel().program.instructions[0].code
+        return load(program + ending, arch=arch).kernel()
+    return kernel_of(program)
 
 
 def _latest(ring: Array[Element], count: int) -> list[Element]:

@@ -36,13 +36,13 @@ class EventLog(NamedTuple):
 
 
 def new_event_log(room: int) -> EventLog:
-    return EventLog(np.zeros(room, EVENT), _Cursor.array(1))
+    return EventLog(np.empty(room, EVENT), _Cursor.array(1))
 
 
 @jit
 def emit(log: EventLog, place: SimdPlace, kind: int, cycle: int, slot: int, value: int) -> None:
     event = log.events[log.cursor[0].count]
-    event.kind, event.cycle, event.slot, event.value = kind, cycle, slot, value
+    event.kind, event.cycle, event.slot, event.value, event.second_half = kind, cycle, slot, value, 0
     event.engine, event.sa, event.wgp, event.simd = place.engine, place.sa, place.wgp, place.number
     log.cursor[0].count += 1
 

@@ -36,7 +36,7 @@ class Waste(Record):
 
 def new_ledger(instructions: int, room: int) -> Ledger:
     stalls, busy = np.zeros((instructions, len(Cause)), np.int64), np.zeros(len(Unit), np.int64)
-    return Ledger(stalls, busy, np.zeros((instructions, 2), TALLY), np.zeros(room, RUN), np.zeros(1, np.int64))
+    return Ledger(stalls, busy, np.zeros((instructions, 2), TALLY), np.empty(room, RUN), np.zeros(1, np.int64))
 
 
 @jit

@@ -3,13 +3,13 @@
 from _rdnasim.jit import jit, trailing_zeros
 from emu.timing.accounting.events import emit
 from emu.timing.accounting.stalls import Cause
-from emu.timing.constants import NEVER, SLOTS, cu_of
+from emu.timing.constants import NEVER, cu_of
 from emu.timing.core.gates import is_open, port_of
 from emu.timing.core.head import Head, hold, hold_for_memory
 from emu.timing.core.issue import issue
 from emu.timing.core.lifetime import reorder
 from emu.timing.core.operations import Gate
-from emu.timing.model import Model, Simd
+from emu.timing.model import Model, Simd, wave_in
 from sqtt.layout import Kind
 
 
@@ -23,7 +23,7 @@ def step_simd(m: Model, simd: Simd, now: int) -> None:
         if contest.ready[slot] > now:
             soonest = min(soonest, contest.ready[slot])
             continue
-        gate, wave = int(contest.wanted[slot]), m.waves[simd.id * SLOTS + slot]
+        gate, wave = int(contest.wanted[slot]), wave_in(m, simd, slot)
         if is_open(contest.gates, gate, slot, now):
             if wave.head.ready < now:
                 _account_for_denial(m, simd, wave.head, gate, now)

@@ -1,11 +1,7 @@
 """A workgroup's barrier."""
 
-from typing import Annotated
-
 from _rdnasim.jit import jit
-from _rdnasim.jit.records import Ints, Record
-
-MOST_GROUP_WAVES = 32
+from _rdnasim.jit.records import Record
 
 
 class Workgroup(Record):
@@ -15,7 +11,6 @@ class Workgroup(Record):
     arrived: int
     passed: int  # barriers so far
     released: int  # when the latest one lets its waves go
-    waves: Annotated[Ints, MOST_GROUP_WAVES]  # by member, its index among all waves; NOBODY once it has ended
 
 
 class BarrierTicket(Record):

@@ -13,6 +13,7 @@ from emu.timing.chips.gpus import Gpu
 from emu.timing.chips.residency import Occupancy
 from emu.timing.constants import NEVER, NOBODY, SIMDS_PER_WGP, SLOTS, cu_of
 from emu.timing.core.lifetime import free_slot, open_group, start_wave
+from emu.timing.core.pools import Pools
 from emu.timing.model import Model, Request, needs_flush
 
 
@@ -60,7 +61,7 @@ class Dispatcher(NamedTuple):
     demand: Array[_Demand]
     engines: Array[_ShaderEngine]
     slot_of: Ints  # a ring: by workgroup number, its slot in the paths
-    pools: Ints  # [engine, turn]: the SIMDs of a WGP in WGP mode, else of a CU
+    pools: Pools
     placed: Ints  # [engine, turn]: workgroups so far
     cu_free: Ints
     script: Script
@@ -88,13 +89,10 @@ def resident_groups(dispatch: Dispatch, gpu: Gpu) -> int:
     return pools * occupancy_of(dispatch, gpu).workgroups
 
 
-def new_dispatcher(
-    dispatch: Dispatch, gpu: Gpu, groups: int, slots: int, first_simd: int, script: Script
-) -> Dispatcher:
-    """The first wave goes to `first_simd`, of engine 0."""
+def new_dispatcher(dispatch: Dispatch, gpu: Gpu, groups: int, slots: int, pools: Pools, script: Script) -> Dispatcher:
     occupancy = occupancy_of(dispatch, gpu)
-    engines, following = _ShaderEngine.array(gpu.engines), np.zeros(max(len(script.first) - 1, 0), np.int64)
-    engines["group"] = np.arange(gpu.engines)
+    engines, following = _ShaderEngine.array(len(pools.counts)), np.zeros(max(len(script.first) - 1, 0), np.int64)
+    engines["group"] = np.arange(len(engines))
     if len(following):
         engine_of = script.placements["simd"][script.first[:-1]] // (SIMDS_PER_WGP * gpu.wgps_per_engine)
         for engine in range(gpu.engines):
@@ -110,19 +108,8 @@ def new_dispatcher(
         **{name: gpu.parameters[name].value for name in ("group_interval", "wave_interval", "cu_interval")},
     )
     slot_of = np.zeros(groups if len(following) else min(groups, slots * gpu.engines), np.int64)
-    pools = _pools(gpu, first_simd, dispatch.kernel.descriptor.wgp_mode)
-    placed, cu_free = np.zeros(pools.shape[:2], np.int64), np.zeros(2 * gpu.wgps, np.int64)
+    placed, cu_free = np.zeros(pools.simds.shape[:2], np.int64), np.zeros(2 * gpu.wgps, np.int64)
     return Dispatcher(demand, engines, slot_of, pools, placed, cu_free, script, following)
-
-
-def _pools(gpu: Gpu, first_simd: int, wgp_mode: bool) -> Ints:
-    """An engine goes through one shader array's WGPs and then the other's; in CU mode, then their second CUs."""
-    first_wgp, first_number = divmod(first_simd, SIMDS_PER_WGP)
-    order = [*range(0, gpu.wgps_per_engine, 2), *range(1, gpu.wgps_per_engine, 2)]
-    wgps = np.roll(order, -order.index(first_wgp))
-    numbers = np.array([[0, 2, 1, 3]] if wgp_mode else [[0, 2], [1, 3]]) ^ first_number
-    one_engine = np.concatenate([wgps[:, None] * SIMDS_PER_WGP + simds for simds in numbers])
-    return np.asarray(np.add.outer(np.arange(gpu.engines) * gpu.wgps_per_engine * SIMDS_PER_WGP, one_engine))
 
 
 @jit
@@ -162,11 +149,11 @@ def _admit(d: Dispatcher, engine: _ShaderEngine, simd: int, waves: int, start: i
 @jit
 def _place(m: Model, d: Dispatcher, index: int, start: int) -> bool:
     """Go round the engine's pools to the first with room. Each wave goes to the emptiest SIMD there."""
-    demand, engine, pools = d.demand[0], d.engines[index], d.pools[index]
+    demand, engine, pools = d.demand[0], d.engines[index], d.pools.simds[index]
     slot = d.slot_of[engine.group % len(d.slot_of)]
     waves = m.paths.wave_counts[slot]
-    for attempt in range(len(pools)):
-        turn = (engine.pool + attempt) % len(pools)
+    for attempt in range(d.pools.counts[index]):
+        turn = (engine.pool + attempt) % d.pools.counts[index]
         simds, room, resident = pools[turn], 0, d.placed[index, turn]
         for simd in simds:
             room += demand.waves_per_simd - m.simds[simd].contest.waves

@@ -29,6 +29,7 @@ class Contest(Record):
     waves: int
     unsorted: bool  # a wave has ended or changed its priority
     order: Annotated[NDArray[np.int8], SLOTS]  # the slots in use, by priority and then by age
+    occupants: Annotated[NDArray[np.int32], SLOTS]  # by slot, an index among all waves, or NOBODY
     wanted: Annotated[NDArray[np.int8], SLOTS]  # by slot, the Gate
     ready: Annotated[Ints, SLOTS]  # by slot; NEVER while the wave is parked
     gates: Annotated[Gates, len(Gate)]

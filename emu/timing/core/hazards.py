@@ -16,7 +16,7 @@ from emu.timing.accounting.stalls import Cause
 from emu.timing.chips.parameters import CoreParameters
 from emu.timing.constants import NEVER
 from isa.classes import VECTOR_ALUS, Unit, class_of, immediate_of
-from isa.instruction import EXEC_HI, EXEC_LO, EXECZ, NULL, VCC_HI, VCC_LO, VCCZ, Instruction, Space, operands_of
+from isa.instruction import EXEC_HI, EXEC_LO, EXECZ, NULL, TTMP0, VCC_HI, VCC_LO, VCCZ, Instruction, Space, operands_of
 
 
 class Hazard(IntEnum):
@@ -52,6 +52,7 @@ CAUSES = np.array(
 )
 
 _VCC, _EXEC = {VCC_LO, VCC_HI, VCCZ}, {EXEC_LO, EXEC_HI, EXECZ}
+_TTMPS = set(range(TTMP0, NULL))
 _MEMORY_SOURCES = (Hazard.LDS_SOURCES, Hazard.VMEM_SOURCES)
 # The fields of s_wait_alu. The model tells only whether a count is zero, so it takes a limit above zero as no wait.
 _ALU_WAIT_FIELDS = {
@@ -116,7 +117,8 @@ def _awaited(instruction: Instruction) -> Iterator[Hazard]:
         bits = immediate_of(instruction)
         yield from (hazard for field, hazards in _ALU_WAIT_FIELDS.items() if not bits & field for hazard in hazards)
     elif kind.unit in VECTOR_ALUS:
-        yield from (*_MEMORY_SOURCES, Hazard.SALU_UNDECODED, Hazard.SALU if named - _EXEC else Hazard.SALU_WRITES_EXEC)
+        scalar = Hazard.SALU if named - _EXEC - _TTMPS else Hazard.SALU_WRITES_EXEC
+        yield from (*_MEMORY_SOURCES, Hazard.SALU_UNDECODED, scalar)
         yield from (Hazard(hazard + SCALAR_WRITES) for hazard in _scalar_writes(instruction))
     elif kind.unit in (Unit.LDS, Unit.VMEM, Unit.EXPORT):
         yield Hazard.MEMORY_SWITCH_TO_LDS if kind.unit is Unit.LDS else Hazard.MEMORY_SWITCH_TO_VMEM

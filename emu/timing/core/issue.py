@@ -109,7 +109,7 @@ def _to_messages(m: Model, simd: Simd, wave: ResidentWave, operation: Operation,
         arrive(group, wave.barrier)
         wave.barrier.waiting = operation.action == Action.BARRIER.value
         if release_if_complete(group, answered):
-            wake_group(m, group)
+            wake_group(m, wave.group)
 
 
 @jit

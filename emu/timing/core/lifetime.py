@@ -10,7 +10,7 @@ from emu.timing.core.fetch import reset_buffer
 from emu.timing.core.head import hold
 from emu.timing.core.sequencer import prepare, wake_group
 from emu.timing.core.wave import ResidentWave
-from emu.timing.model import Model, Simd
+from emu.timing.model import Model, Simd, wave_in
 from isa.sources import VGPR_COUNT
 from sqtt.layout import Kind
 
@@ -18,10 +18,11 @@ from sqtt.layout import Kind
 @jit
 def free_slot(m: Model, simd: int, preferred: int) -> int:
     """The preferred slot if it is free, else the lowest free one, else NOBODY."""
-    if preferred >= 0 and m.waves[simd * SLOTS + preferred].age == 0:
+    occupants = m.simds[simd].contest.occupants
+    if preferred >= 0 and occupants[preferred] == NOBODY:
         return preferred
     for slot in range(SLOTS):
-        if m.waves[simd * SLOTS + slot].age == 0:
+        if occupants[slot] == NOBODY:
             return slot
     return NOBODY
 
@@ -38,16 +39,16 @@ def open_group(m: Model, slot: int, size: int) -> None:
 @jit
 def start_wave(m: Model, group: int, member: int, simd_index: int, slot: int, threads: int, cycle: int) -> None:
     """`cycle` may lie ahead, but not before the loop's `now`, nor before an earlier start on this SIMD."""
-    simd, wave = m.simds[simd_index], m.waves[simd_index * SLOTS + slot]
+    index = group * m.job[0].group_waves + member
+    simd, wave = m.simds[simd_index], m.waves[index]
     contest, place, wgp = simd.contest, simd.place, m.wgps[simd_index // SIMDS_PER_WGP]
     m.progress[0].waves_started += 1
     if member == 0:
         m.groups[group].started = cycle
-    m.groups[group].waves[member] = simd_index * SLOTS + slot
     wave.simd, wave.slot, wave.group, wave.member = simd_index, slot, group, member
     wave.age, wave.started, wave.first_step = m.progress[0].waves_started, cycle, m.paths.taken[group, member]
     _reset(m, wave)
-    contest.order[contest.waves] = slot
+    contest.order[contest.waves], contest.occupants[slot] = slot, index
     contest.waves += 1
     if place.traced:
         wave.head.account.trace_number = place.engine << TRACE_NUMBER_BITS | place.traced_waves
@@ -61,7 +62,7 @@ def start_wave(m: Model, group: int, member: int, simd_index: int, slot: int, th
 
 @jit
 def _reset(m: Model, wave: ResidentWave) -> None:
-    """The cycles that the slot's last wave left behind are all past, and can stay."""
+    """The cycles that the record's last wave left behind are all past, and can stay."""
     head, registers = wave.head, wave.registers
     head.ready, head.instruction, head.taken, head.issues = wave.started, m.job[0].entry, wave.first_step, 0
     head.account.trace_number = wave.delays.second_step = NOBODY
@@ -81,10 +82,10 @@ def end_wave(m: Model, simd: Simd, wave: ResidentWave, now: int) -> None:
     progress.waves_ended += 1
     progress.last_end = max(progress.last_end, now)
     wave.age, simd.contest.ready[wave.slot], simd.contest.unsorted = 0, NEVER, True
-    group.waves[wave.member] = NOBODY
+    simd.contest.occupants[wave.slot] = NOBODY
     leave(group, wave.barrier)
     if release_if_complete(group, now + m.chip[0].barrier_release):
-        wake_group(m, group)
+        wake_group(m, wave.group)
     if group.live == 0:
         m.paths.group[wave.group] = FREE
         progress.groups_ended += 1
@@ -94,13 +95,12 @@ def end_wave(m: Model, simd: Simd, wave: ResidentWave, now: int) -> None:
 @jit
 def reorder(m: Model, simd: Simd) -> None:
     """Drop the waves that have ended, and sort the others by priority and then by age."""
-    contest, base, kept = simd.contest, simd.id * SLOTS, 0
+    contest, kept = simd.contest, 0
     for position in range(contest.waves):
-        wave = m.waves[base + contest.order[position]]
-        if wave.age == 0:
+        if contest.occupants[contest.order[position]] == NOBODY:
             continue
-        place = kept
-        while place > 0 and _outranks(wave, m.waves[base + contest.order[place - 1]]):
+        wave, place = wave_in(m, simd, contest.order[position]), kept
+        while place > 0 and _outranks(wave, wave_in(m, simd, contest.order[place - 1])):
             contest.order[place] = contest.order[place - 1]
             place -= 1
         contest.order[place] = wave.slot

@@ -7,7 +7,7 @@ from emu.paths import HAS_DIGEST, IN_LDS, LINE_BYTES, entry_of
 from emu.timing.accounting.events import emit
 from emu.timing.accounting.stalls import IN_BANKS, IN_LINES
 from emu.timing.accounting.waste import blame_conflicts, blame_scatter, tally
-from emu.timing.constants import HISTORY, NEVER, NOBODY, SLOTS, cu_of, neighbour_of, simd_of
+from emu.timing.constants import HISTORY, NEVER, NOBODY, cu_of, neighbour_of, simd_of
 from emu.timing.core.memory_path import contested_side, forget_turns_if_idle, give_turn
 from emu.timing.core.memory_queue import MemoryEntry, issue_memory, oldest_entry, queue_room, retire
 from emu.timing.core.neighbour import guess_contested_side, guess_lds_passes, guess_mid_clause
@@ -16,7 +16,7 @@ from emu.timing.core.sequencer import current_step, prepare
 from emu.timing.core.wave import ResidentWave
 from emu.timing.memory.hierarchy import access_vector, l0_passes, vector_accepts
 from emu.timing.memory.lds import Lds, access_lds, conflicts_of, lds_accepts, passes_of
-from emu.timing.model import ComputeUnit, Model, Simd
+from emu.timing.model import ComputeUnit, Model, Simd, wave_in
 from isa.classes import Unit
 from sqtt.layout import Kind
 
@@ -87,7 +87,7 @@ def _offer(m: Model, cu: ComputeUnit, simd: Simd) -> tuple[int, int]:
     if simd.memory_queue.sent < simd.memory_queue.count:
         entry = oldest_entry(simd.memory_queue)
         issued, is_lds = entry.issued, entry.is_lds
-        started = m.groups[m.waves[simd.id * SLOTS + entry.slot].group].started
+        started = m.groups[wave_in(m, simd, entry.slot).group].started
     elif not simd.place.traced and cu.neighbour.next < cu.neighbour.end:
         captured = m.neighbour_issues[cu.neighbour.next]
         issued, is_lds, started = captured.issued, captured.is_lds, NOBODY
@@ -101,7 +101,7 @@ def _offer(m: Model, cu: ComputeUnit, simd: Simd) -> tuple[int, int]:
 def _send(m: Model, cu: ComputeUnit, simd: Simd, now: int) -> None:
     chip, path, queue, contest = m.chip[0], cu.path, simd.memory_queue, simd.contest
     entry, step = oldest_entry(queue), m.queued_steps[simd.id, queue.sent % HISTORY]
-    wave, operation = m.waves[simd.id * SLOTS + entry.slot], m.operations[entry.instruction]
+    wave, operation = wave_in(m, simd, entry.slot), m.operations[entry.instruction]
     held = now > max(path.free, entry.issued + chip.memory_latency)
     path.free, path.mid_turn = now + operation.transfers * entry.halves, not entry.ends_turn
     entry.left = path.free

@@ -6,8 +6,7 @@ from _rdnasim.jit import jit, trailing_zeros
 from emu.paths import EXEC_ZERO, SKIPPED
 from emu.timing.accounting.events import emit
 from emu.timing.accounting.stalls import Cause
-from emu.timing.constants import NEVER, SLOTS, cu_of
-from emu.timing.core.barriers import Workgroup
+from emu.timing.constants import NEVER, cu_of
 from emu.timing.core.counters import COUNTER_MAX, await_counter, is_idle
 from emu.timing.core.delays import delay_end, take_hint
 from emu.timing.core.fetch import fetch
@@ -46,13 +45,12 @@ def prepare(m: Model, wave: ResidentWave) -> None:
 
 
 @jit
-def wake_group(m: Model, group: Workgroup) -> None:
+def wake_group(m: Model, group: int) -> None:
     """Its barrier has been released."""
-    for member in range(group.members):
-        if group.waves[member] >= 0:
-            wave = m.waves[group.waves[member]]
-            if wave.barrier.waiting and m.simds[wave.simd].contest.ready[wave.slot] == NEVER:
-                prepare(m, wave)
+    for member in range(m.groups[group].members):
+        wave = m.waves[group * m.job[0].group_waves + member]
+        if wave.barrier.waiting and m.simds[wave.simd].contest.ready[wave.slot] == NEVER:
+            prepare(m, wave)
 
 
 @jit
@@ -93,7 +91,7 @@ def _starve(m: Model, wave: ResidentWave) -> None:
     progress = m.progress[0]
     if not wave.starved:
         wave.starved = True
-        m.starved[progress.starved] = wave.simd * SLOTS + wave.slot
+        m.starved[progress.starved] = m.simds[wave.simd].contest.occupants[wave.slot]
         progress.starved += 1
 
 

@@ -27,7 +27,7 @@ class ResidentWave(Record):
     slot: int
     group: int  # its workgroup's slot in the paths
     member: int  # its number there
-    age: int  # its rank among all waves by start, from 1; 0 in a free slot
+    age: int  # its rank among all waves by start, from 1; 0 once it has ended
     started: int
     first_step: int
     priority: int

@@ -14,7 +14,6 @@ from emu.timing.building import Setup, simd_index
 from emu.timing.chips.cores import chip_of
 from emu.timing.chips.gpus import Gpu, gpu_for
 from emu.timing.constants import NOBODY
-from emu.timing.core.barriers import MOST_GROUP_WAVES
 from emu.timing.core.dispatcher import Placement, Script
 from emu.timing.core.operations import Action, operations_of
 from emu.timing.replay.recorded import RecordedPaths, Recording, neighbour_issues, recording_of
@@ -26,6 +25,7 @@ from sqtt.errors import warn
 
 Memory = Literal["captured", "model"]
 MOST_REPLAYED_BYTES = 4 << 20  # to infer stalls: a replay takes about 50 times the memory of its streams
+_MOST_GROUP_WAVES = 32
 
 
 def replay(capture: Capture, *, memory: Memory = "captured", gpu: str | None = None) -> Capture:
@@ -124,7 +124,7 @@ def _dispatch_of(capture: Capture) -> Dispatch:
     )
     lds_bytes = min(max(kernel.descriptor.lds_bytes, launch.lds_bytes if launch else 0), MAX_LDS_BYTES)
     dispatch = Dispatch(kernel, capture.grid or (1, 1, 1), capture.block, lds_bytes, base)
-    if not 1 <= dispatch.waves_per_group <= MOST_GROUP_WAVES:
+    if not 1 <= dispatch.waves_per_group <= _MOST_GROUP_WAVES:
         raise InputError(f"{capture.label}: a workgroup cannot have {dispatch.waves_per_group} waves")
     return dispatch
 
