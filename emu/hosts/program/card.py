@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from _rdnasim.errors import InputError
 from emu.device import hsa
@@ -25,6 +25,9 @@ from emu.hosts.program.times import History, Time
 from emu.timing.core.dispatcher import occupancy_of
 from emu.tools.run import MAX_THREADS, Run, RunOptions, run_launch
 from isa.kernel import allocated_vgprs
+
+if TYPE_CHECKING:
+    from emu.tools.check.footprint import Footprint
 
 _UNTIMED_NS = 1000  # for each launch that is not modelled, so that no program divides by zero
 _BUS_BYTES_PER_NS = 25  # guessed: what copies reach over PCIe 4.0 x16
@@ -74,10 +77,19 @@ class ProgramCard:
         rate = _BUS_BYTES_PER_NS if crosses_bus and not gpu.integrated else gpu.memory_gb_per_second / 2
         self._account("copies", kind, size / rate if self.settings.time else None, {"bytes": size})
 
-    def submit(self, launch: Launch, name: str | None = None, *, internal: bool = False, timed: bool = False) -> float:
+    def submit(
+        self,
+        launch: Launch,
+        name: str | None = None,
+        *,
+        internal: bool = False,
+        timed: bool = False,
+        footprint: "Footprint | None" = None,
+    ) -> float:
         """Run a launch, and give its nanoseconds. A `GuestFault` is reported and then raised.
 
         `internal` is for the runtime's own kernels. `timed` models this one from cold caches, whatever the settings.
+        `footprint` gets the bytes that it reads and writes.
         """
         settings, dispatch = self.settings, launch.dispatch
         name = name or dispatch.kernel.demangled
@@ -91,8 +103,8 @@ class ProgramCard:
 
             self._write(f"{stem}{SAVED_SUFFIX}", lambda path: save_launch(path, self.device, launch, name))
         try:
-            if settings.check and not internal:
-                self._check(launch, name)
+            if footprint or (settings.check and not internal):
+                self._check(launch, name, footprint, is_quiet=internal)
             time = None
             if (timed or settings.time) and not is_traced:
                 time = history.time_of(self.device, launch, settings.budget, cold=timed, must=False)
@@ -158,13 +170,13 @@ class ProgramCard:
         finally:
             self._caches_lock.release()
 
-    def _check(self, launch: Launch, name: str) -> None:
+    def _check(self, launch: Launch, name: str, footprint: "Footprint | None", *, is_quiet: bool) -> None:
         from emu.tools.check.run import check_launch
 
-        for finding in check_launch(launch).findings:
+        for finding in check_launch(launch, footprint=footprint).findings:
             # The real run shows a fault. And in a fork, nobody answers a kernel that waits for the host.
             is_void = finding.kind == "fault" or (finding.kind == "deadlock" and launch.host.may_write)
-            if not is_void and self._is_new((name, finding.kind, finding.pc)):
+            if not (is_void or is_quiet) and self._is_new((name, finding.kind, finding.pc)):
                 self.finding(name, str(finding), asdict(finding))
 
     def finding(self, name: str, text: str, details: dict[str, Any]) -> None:

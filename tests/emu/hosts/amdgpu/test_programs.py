@@ -1,5 +1,6 @@
 """Vulkan programs under `exec`, through the real RADV."""
 
+import re
 from functools import cache
 
 import numpy as np
@@ -87,3 +88,18 @@ def test_a_draw_or_a_fault_loses_the_device(program, message):
     assert outcome.status == 1
     assert message in outcome.errors
     assert "VkErrorDeviceLost" in outcome.errors
+
+
+def test_check_finds_a_missing_barrier_and_no_other():
+    outcome = run("programs", "ordered", "shaders", "grids", "unordered", gpu="9070xt", options=["--check"])
+    findings = [line for line in outcome.errors.splitlines() if line.startswith("finding in")]
+    assert (outcome.status, len(findings)) == (1, 1), outcome.errors
+    assert re.match(r"finding in consumer_\w+: missing-barrier: it reads what producer_\w+ wrote", findings[0])
+
+
+def test_a_dispatch_is_traced_and_saved(tmp_path, cli):
+    options = ["--trace", "consumer", "--save", "consumer", "--out", tmp_path]
+    assert run("programs", "unordered", gpu="7900xtx", options=options).status == 0
+    (saved,) = tmp_path.glob("*consumer*.launch")
+    assert "consumer_" in cli("report", saved.with_suffix(""))[1]
+    assert "wave64" in cli("run", saved)[1]
