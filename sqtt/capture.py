@@ -18,7 +18,7 @@ from sqtt import folder
 from sqtt.code import traced_kernel
 from sqtt.errors import TraceWarning, warn
 from sqtt.importers import find_stored, open_stored
-from sqtt.scan import NONE, WAVE
+from sqtt.scan import NONE, WAVE_ROW
 from sqtt.stored import StoredCapture
 from sqtt.tokens import HEADER_BYTES, generation_of
 from sqtt.waves import Piece, StreamWaves, Wave, read_waves
@@ -92,13 +92,15 @@ class Capture(StoredCapture):
     def traced_table(self) -> NDArray[Any]:
         """The rows of `wave_table` that `waves` stand for. A wave that the trace cuts off ends at its last issue."""
         return np.concatenate(
-            [np.zeros(0, WAVE), *(stream.traced_table() for stream in self._read.values())], dtype=WAVE
+            [np.zeros(0, WAVE_ROW), *(stream.traced_table() for stream in self._read.values())], dtype=WAVE_ROW
         )
 
     @cached_property
     def wave_table(self) -> NDArray[Any]:
         """A record for every wave, traced or not: engine, sa, wgp, simd, slot, threads, start and end (or -1)."""
-        return np.concatenate([np.zeros(0, WAVE), *(stream.table for stream in self._read.values())], dtype=WAVE)
+        return np.concatenate(
+            [np.zeros(0, WAVE_ROW), *(stream.table for stream in self._read.values())], dtype=WAVE_ROW
+        )
 
     def waves_of(self, engine: int) -> NDArray[Any]:
         """One shader engine's part of `wave_table`, in order of start."""

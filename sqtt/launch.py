@@ -21,7 +21,7 @@ _COMPUTE_ME = 1
 
 
 @dataclass(frozen=True)
-class Launch:
+class TracedLaunch:
     """What the command processor set up for one dispatch."""
 
     address: int  # of the kernel's first instruction
@@ -58,7 +58,7 @@ class Launch:
 class Announcement:
     """A launch, and where a stream holds it."""
 
-    launch: Launch
+    launch: TracedLaunch
     token: int  # the index of its REG_INIT
     pipe: int  # see `pipes`
 
@@ -89,7 +89,7 @@ def find_launches(tokens: Tokens) -> list[Announcement]:
     return found
 
 
-def last_launch(streams: Iterable[bytes]) -> Launch | None:
+def last_launch(streams: Iterable[bytes]) -> TracedLaunch | None:
     """Every shader engine announces every dispatch, so the shortest stream that shows one will do."""
     for stream in sorted(filter(generation_of, streams), key=len):
         if found := find_launches(select(decode_pieces(stream), Kind.REG, Kind.REG_INIT)):
@@ -97,12 +97,12 @@ def last_launch(streams: Iterable[bytes]) -> Launch | None:
     return None
 
 
-def _launch(registers: dict[int, int], user_data: list[int], initiator: int, cycle: int) -> Launch:
+def _launch(registers: dict[int, int], user_data: list[int], initiator: int, cycle: int) -> TracedLaunch:
     marker = user_data[-6:]
     grid = marker[3:] if len(marker) == 6 and marker[0] & _MARKER_HAS_GRID and marker[0] % 16 == 0 else None
     x, y, z = (registers.get(_NUM_THREAD_X + axis, 1) & 0xFFFF for axis in range(3))
     rsrc2 = registers.get(_RSRC2, 0)
-    return Launch(
+    return TracedLaunch(
         address=registers.get(_PGM_LO, 0) << 8 | (registers.get(_PGM_HI, 0) & 0xFF) << 40,
         grid=(grid[0], grid[1], grid[2]) if grid else None,
         block=(x, y, z),

@@ -25,9 +25,9 @@ from sqtt.route import (
 from sqtt.survey import SLOT_NUMBERS, Survey
 from sqtt.tokens import Tokens
 
-__all__ = ["ISSUE", "MOVE", "NONE", "WAVE", "Scan"]
+__all__ = ["ISSUE", "MOVE", "NONE", "WAVE_ROW", "Scan"]
 
-WAVE = np.dtype(
+WAVE_ROW = np.dtype(
     [
         ("start", np.int64),
         ("end", np.int64),  # NONE if the stream does not show it
@@ -103,7 +103,7 @@ class Scan:
             destinations=survey.destinations,
             live=np.full((_PLACES, SLOT_NUMBERS), NONE),
             runners=runners,
-            waves=np.zeros(survey.counts[list(START_KINDS)].sum(), WAVE),
+            waves=np.zeros(survey.counts[list(START_KINDS)].sum(), WAVE_ROW),
             tally=np.zeros(1, _TALLY),
         )
 

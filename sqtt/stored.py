@@ -11,7 +11,7 @@ from _rdnasim.errors import InputError
 from _rdnasim.files import PathLike
 from isa.targets import Target, target_named
 from sqtt import folder
-from sqtt.launch import Launch, Triple, last_launch
+from sqtt.launch import TracedLaunch, Triple, last_launch
 from sqtt.layout import ISSUE_KINDS, Place
 from sqtt.manifest import FORMAT, fields_of
 from sqtt.tokens import HEADER_BYTES, Tokens, decode, decode_pieces, generation_of
@@ -84,7 +84,7 @@ class StoredCapture:
         return {True: "synthetic", False: "hardware", None: "unknown origin"}[self.synthetic]
 
     @cached_property
-    def launch(self) -> Launch | None:
+    def launch(self) -> TracedLaunch | None:
         """The dispatch's registers, unless the trace leaves them out."""
         return last_launch(self.streams.values())
 

@@ -70,7 +70,7 @@ class StreamWaves:
     pieces: Pieces
     survey: Survey
     route: Route
-    table: NDArray[Any]  # WAVE records, the untraced waves too
+    table: NDArray[Any]  # WAVE_ROW records, the untraced waves too
     closes: NDArray[Any]  # the closing MOVE of each traced wave
     misfits: NDArray[Any]  # the MOVE records that contradict the code
     orphans: int

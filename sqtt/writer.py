@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from _rdnasim.errors import InputError
 from _rdnasim.jit import entry, jit
 from sqtt.bits import CURSOR, Words, deposit, put
-from sqtt.launch import Launch
+from sqtt.launch import TracedLaunch
 from sqtt.layout import GENERATION_OF_VERSION, SPAN, TIME_BIAS, WAVE32_COUNT_BASE, Kind, Place, layout_of
 from sqtt.tokens import MAX_CYCLE, Tokens
 
-__all__ = ["EVENT", "Launch", "TraceWriter", "retimed"]
+__all__ = ["EVENT", "TraceWriter", "TracedLaunch", "retimed"]
 
 # One token to be. Fields that its kind does not have are ignored. `value` is INST's op, the slot mask of IMMEDIATE
 # and WAVE_READY, an exec token's source, NEW_PC's address >> 2, or the number of threads of a starting wave.
@@ -51,7 +51,7 @@ class TraceWriter:
         *,
         engines: Iterable[int] = (0,),
         traced: Place | Mapping[int, Place] | None = None,
-        launch: Launch | None = None,
+        launch: TracedLaunch | None = None,
         exclude: Collection[Kind] = (),
     ) -> None:
         self._chunks: dict[int, list[bytes]] = {engine: [] for engine in engines}
@@ -122,7 +122,7 @@ def retimed(tokens: Tokens) -> bytes:
 
 
 @lru_cache(64)
-def _opening(generation: int, place: Place, launch: Launch | None) -> tuple[np.void, Words]:
+def _opening(generation: int, place: Place, launch: TracedLaunch | None) -> tuple[np.void, Words]:
     """A stream's header and the announcement of its launch, and the cursor after them."""
     layout = layout_of(generation)
     version = next(version for version, known in GENERATION_OF_VERSION.items() if known == generation)

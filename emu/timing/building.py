@@ -25,7 +25,7 @@ from emu.timing.core.pools import CuMask
 from emu.timing.core.wave import ResidentWave
 from emu.timing.memory.contents import Contents, Warmth
 from emu.timing.memory.hierarchy import new_hierarchy
-from emu.timing.model import ComputeUnit, Job, Model, Progress, Simd, Wgp
+from emu.timing.model import ComputeUnit, DispatchFacts, Model, Progress, Simd, Wgp
 from sqtt.layout import Kind, Place
 
 _BUFFER_RECORDS = 1 << 16
@@ -68,7 +68,7 @@ def new_model(dispatch: Dispatch, source: Any, setup: Setup, slots: int, wgp_cou
     buffered = _BUFFER_RECORDS if setup.traced else 0
     return Model(
         chip=chip.values,
-        job=Job.of(
+        job=DispatchFacts.of(
             entry=entry,
             load_base=dispatch.load_base,
             group_waves=dispatch.waves_per_group,

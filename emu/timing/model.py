@@ -72,7 +72,7 @@ class Progress(Record):
     last_end: int
 
 
-class Job(Record):
+class DispatchFacts(Record):
     """What stays the same throughout a dispatch."""
 
     entry: int  # the first instruction
@@ -84,7 +84,7 @@ class Job(Record):
 
 class Model(NamedTuple):
     chip: Array[CoreParameters]
-    job: Array[Job]
+    job: Array[DispatchFacts]
     progress: Array[Progress]
     operations: Array[Operation]
     paths: Paths

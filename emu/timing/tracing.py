@@ -14,7 +14,7 @@ from emu.timing.core.neighbour import NeighbourIssue
 from emu.timing.model import Model
 from sqtt.capture import Capture
 from sqtt.layout import ISSUE_KINDS, Kind
-from sqtt.writer import EVENT, Launch, TraceWriter
+from sqtt.writer import EVENT, TracedLaunch, TraceWriter
 
 
 class Tracer:
@@ -65,7 +65,7 @@ def _new_writer(dispatch: Dispatch, setup: Setup) -> TraceWriter:
         kernel.target.generation,
         engines=range(setup.gpu.engines),
         traced=setup.traced,
-        launch=Launch(address, dispatch.grid, dispatch.block, descriptor.wave_size, *words, dispatch.lds_bytes),
+        launch=TracedLaunch(address, dispatch.grid, dispatch.block, descriptor.wave_size, *words, dispatch.lds_bytes),
         exclude=setup.exclude,
     )
 

@@ -13,7 +13,7 @@ from isa.targets import target_named
 from sqtt.code import Entry, entries_of
 from sqtt.errors import ForeignCapture, warn
 from sqtt.importers.splitting import split
-from sqtt.launch import Launch
+from sqtt.launch import TracedLaunch
 from sqtt.manifest import MAX_ADDRESS, printable
 from sqtt.stored import StoredCapture
 from sqtt.tokens import HEADER_BYTES, generation_of
@@ -47,7 +47,7 @@ class Loads:
         )
         self._read: dict[bytes | Path, tuple[bytes, dict[int, Entry]]] = {}
 
-    def code_of(self, launch: Launch | None, arch: str, place: Path) -> Code:
+    def code_of(self, launch: TracedLaunch | None, arch: str, place: Path) -> Code:
         """The kernel that starts at the launch's address. `arch` serves where no code object names a target."""
         if launch is None:
             return Code(b"", "kernel", arch, None)
@@ -102,7 +102,7 @@ def arch_of(streams: Mapping[int, bytes], path: Path) -> str:
 
 
 def imported(
-    streams: Mapping[int, bytes], launch: Launch | None, code: Code, path: Path, number: int, synthetic: bool
+    streams: Mapping[int, bytes], launch: TracedLaunch | None, code: Code, path: Path, number: int, synthetic: bool
 ) -> StoredCapture:
     """The name is fit for a folder, and differs between any two dispatches."""
     digest = hashlib.sha256(str(number).encode())

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from sqtt.launch import Announcement, Launch, find_launches, pipes
+from sqtt.launch import Announcement, TracedLaunch, find_launches, pipes
 from sqtt.layout import START_KINDS, Kind
 from sqtt.ops import other_simd_ops
 from sqtt.tokens import HEADER_BYTES, Tokens, decode, decode_pieces, select
@@ -19,7 +19,7 @@ _NOBODY = -1
 _BUFFER_UNIT = 32  # the hardware writes this many bytes at a time
 
 
-def split(stream: bytes) -> Iterator[tuple[Launch | None, bytes]]:
+def split(stream: bytes) -> Iterator[tuple[TracedLaunch | None, bytes]]:
     """Each dispatch that the stream announces. One that has the stream to itself keeps its bytes."""
     for recording in _recordings(stream):
         outline = select(decode_pieces(recording), Kind.HEADER, Kind.REG, Kind.REG_INIT, *START_KINDS)

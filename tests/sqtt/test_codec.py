@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from isa import InputError
 from sqtt import Kind, decode
-from sqtt.launch import Launch, find_launches
+from sqtt.launch import TracedLaunch, find_launches
 from sqtt.layout import Place, layout_of
 from sqtt.tokens import decode_pieces, select
 from sqtt.writer import EVENT, TraceWriter, retimed
@@ -147,7 +147,9 @@ def test_an_event_in_the_past_is_a_fault():
 
 @pytest.mark.parametrize("generation", [11, 12])
 def test_header_launch_and_exclusion(generation):
-    launch = Launch(0x7F12_3456_7800, (5, 6, 7), (8, 4, 2), 64, rsrc1=0x11, rsrc2=2 << 15 | 4, lds_bytes=1024, cycle=30)
+    launch = TracedLaunch(
+        0x7F12_3456_7800, (5, 6, 7), (8, 4, 2), 64, rsrc1=0x11, rsrc2=2 << 15 | 4, lds_bytes=1024, cycle=30
+    )
     events = np.concatenate([event(40, Kind.ALUEXEC), event(41, Kind.VALUINST)], dtype=EVENT)
     tokens = decode(written(generation, events, launch=launch, traced=Place(1, 2, 3), exclude=[Kind.ALUEXEC]))
     assert (tokens.generation, tokens.traced) == (generation, (1, 2, 3))

@@ -12,7 +12,7 @@ import isa
 from isa import InputError
 from sqtt import Capture, TraceWarning, find_captures
 from sqtt.importers.pickles import read_pickle
-from sqtt.writer import Launch, TraceWriter
+from sqtt.writer import TracedLaunch, TraceWriter
 from tests.isa.llvm import pal_shader
 from tests.sqtt.containers import TWO_KERNELS, chunked_rgp, load_marker, rdf_rgp, three_dispatches, user_data
 from tests.sqtt.traces import BASE, LOOP_PATH, capture_of, wave_events
@@ -158,7 +158,7 @@ def test_rocprof_runs_in_one_folder_keep_their_own_code(tmp_path):
 def test_a_shaders_mode_is_the_streams_and_its_target_the_users(tmp_path, wgp_mode):
     shader = isa.load(pal_shader())
     address, rsrc1 = BASE + shader.kernel().entry_address, wgp_mode << 29 | 5
-    writer = TraceWriter(11, launch=Launch(address, (1, 1, 1), (64, 1, 1), 64, rsrc1))
+    writer = TraceWriter(11, launch=TracedLaunch(address, (1, 1, 1), (64, 1, 1), 64, rsrc1))
     (tmp_path / "frame.rgp").write_bytes(chunked_rgp(writer.finish(), shader.file, BASE))
     assert Capture.open(tmp_path / "frame.rgp").arch == "gfx1100"
     Capture.open(tmp_path / "frame.rgp", arch="gfx1151").save(tmp_path / "saved")

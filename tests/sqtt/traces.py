@@ -4,7 +4,7 @@ import numpy as np
 
 import isa
 from sqtt import Capture, Kind
-from sqtt.launch import Launch
+from sqtt.launch import TracedLaunch
 from sqtt.writer import EVENT, TraceWriter
 
 BASE = 0x7000_0000_0000
@@ -57,7 +57,7 @@ def wave_events(tokens=LOOP_TOKENS, start=100, ends=True, **fields):
 def capture_of(*events, text=LOOP, arch="gfx1100", block=(32, 1, 1), name="loop", **options):
     """`options` go to the writer."""
     kernel = isa.assemble(text, arch=arch).kernel()
-    launch = Launch(BASE + kernel.entry_address, (1, 1, 1), block, 32)
+    launch = TracedLaunch(BASE + kernel.entry_address, (1, 1, 1), block, 32)
     writer = TraceWriter(kernel.target.generation, launch=launch, **options)
     writer.write(np.concatenate(events or [wave_events()], dtype=EVENT))
     return Capture(

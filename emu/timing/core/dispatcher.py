@@ -13,7 +13,7 @@ from emu.timing.chips.gpus import Gpu
 from emu.timing.chips.residency import Occupancy
 from emu.timing.constants import NEVER, NOBODY, SIMDS_PER_WGP, SLOTS, cu_of
 from emu.timing.core.lifetime import free_slot, open_group, start_wave
-from emu.timing.core.pools import Pools
+from emu.timing.core.pools import SimdPools
 from emu.timing.model import Model, Request, needs_flush
 
 
@@ -61,7 +61,7 @@ class Dispatcher(NamedTuple):
     demand: Array[_Demand]
     engines: Array[_ShaderEngine]
     slot_of: Ints  # a ring: by workgroup number, its slot in the paths
-    pools: Pools
+    pools: SimdPools
     placed: Ints  # [engine, turn]: workgroups so far
     cu_free: Ints
     script: Script
@@ -89,7 +89,9 @@ def resident_groups(dispatch: Dispatch, gpu: Gpu) -> int:
     return pools * occupancy_of(dispatch, gpu).workgroups
 
 
-def new_dispatcher(dispatch: Dispatch, gpu: Gpu, groups: int, slots: int, pools: Pools, script: Script) -> Dispatcher:
+def new_dispatcher(
+    dispatch: Dispatch, gpu: Gpu, groups: int, slots: int, pools: SimdPools, script: Script
+) -> Dispatcher:
     occupancy = occupancy_of(dispatch, gpu)
     engines, following = _ShaderEngine.array(len(pools.counts)), np.zeros(max(len(script.first) - 1, 0), np.int64)
     engines["group"] = np.arange(len(engines))

@@ -16,7 +16,7 @@ CuMask = tuple[int, ...]
 _BITS_PER_ARRAY = 16
 
 
-class Pools(NamedTuple):
+class SimdPools(NamedTuple):
     """Of the shader engines that take work."""
 
     simds: Ints  # [engine, turn, member], in the order in which the engine tries them
@@ -33,7 +33,7 @@ def cu_mask_of(mask: int | Sequence[int] | None) -> CuMask | None:
 
 
 @lru_cache(64)
-def pools_of(gpu: Gpu, first_simd: int, wgp_mode: bool, mask: CuMask | None) -> Pools:
+def pools_of(gpu: Gpu, first_simd: int, wgp_mode: bool, mask: CuMask | None) -> SimdPools:
     """An engine goes through one shader array's WGPs and then the other's; in CU mode, then their second CUs.
 
     It starts with `first_simd`. Bits for CUs that the card lacks are ignored, as on a card.
@@ -52,10 +52,10 @@ def pools_of(gpu: Gpu, first_simd: int, wgp_mode: bool, mask: CuMask | None) -> 
     if not (allowed := [own for own in allowed if len(own)]):
         unit = "WGP, whose two CUs a kernel in WGP mode needs" if wgp_mode else "CU"
         raise InputError(f"the CU mask {','.join(map(hex, mask or ()))} leaves the {gpu.name} no {unit}")
-    return Pools(np.stack([np.resize(own, pools.shape) for own in allowed]), np.array(list(map(len, allowed))))
+    return SimdPools(np.stack([np.resize(own, pools.shape) for own in allowed]), np.array(list(map(len, allowed))))
 
 
-def wgps_reached(pools: Pools, groups: int) -> int:
+def wgps_reached(pools: SimdPools, groups: int) -> int:
     """How many of the card's WGPs, from the first on, so many workgroups can come to."""
     engines = len(pools.counts)
     return int(pools.simds[:groups, : -(-groups // engines)].max()) // SIMDS_PER_WGP + 1

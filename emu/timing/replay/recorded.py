@@ -19,14 +19,14 @@ from sqtt.waves import Wave
 _RING = 512
 
 
-class Recording(NamedTuple):
+class RecordedPath(NamedTuple):
     """One wave's path."""
 
     steps: NDArray[Any]
     anchors: NDArray[np.int64]  # for each step, the capture's cycle or 0
 
 
-def recording_of(wave: Wave, operations: Array[Operation], *, anchored: bool) -> Recording:
+def recording_of(wave: Wave, operations: Array[Operation], *, anchored: bool) -> RecordedPath:
     """A path that the trace does not show to its end is closed with an s_endpgm."""
     path = wave.path()
     if len(path) == 0 or operations["action"][path[-1]] != Action.END:
@@ -44,7 +44,7 @@ def recording_of(wave: Wave, operations: Array[Operation], *, anchored: bool) ->
         released = np.searchsorted(issued, barriers, side="right")
         outside[released[released < len(issued)]] = True
         anchors[issued[outside]] = issues["cycle"][outside]
-    return Recording(steps, anchors)
+    return RecordedPath(steps, anchors)
 
 
 def _waits_for_memory(operations: Array[Operation], steps: NDArray[Any]) -> NDArray[np.bool_]:
@@ -75,7 +75,7 @@ def neighbour_issues(tokens: Tokens) -> Array[NeighbourIssue]:
 class RecordedPaths:
     """A `PathSource` of workgroups whose waves' paths are all known."""
 
-    def __init__(self, groups: Sequence[Sequence[Recording]], *, anchored: bool) -> None:
+    def __init__(self, groups: Sequence[Sequence[RecordedPath]], *, anchored: bool) -> None:
         self._groups, self._anchored, self._started = groups, anchored, 0
 
     def open(self, slots: int) -> Paths:

@@ -16,7 +16,7 @@ from emu.timing.chips.gpus import Gpu, gpu_for
 from emu.timing.constants import NOBODY
 from emu.timing.core.dispatcher import Placement, Script
 from emu.timing.core.operations import Action, operations_of
-from emu.timing.replay.recorded import RecordedPaths, Recording, neighbour_issues, recording_of
+from emu.timing.replay.recorded import RecordedPath, RecordedPaths, neighbour_issues, recording_of
 from emu.timing.simulation import Simulation
 from isa.classes import Unit
 from isa.targets import MAX_LDS_BYTES
@@ -151,8 +151,8 @@ def _workgroups(table: NDArray[Any], dispatch: Dispatch) -> list[list[int]]:
 
 
 def _paths_of(
-    group: list[int], index: int, recordings: dict[int, Recording], known: list[Recording]
-) -> list[Recording]:
+    group: list[int], index: int, recordings: dict[int, RecordedPath], known: list[RecordedPath]
+) -> list[RecordedPath]:
     """An untraced wave follows a traced one of its workgroup, or else any."""
     leader = next((recordings[row] for row in group if row in recordings), known[index % len(known)])
     return [recordings.get(row, leader) for row in group]
