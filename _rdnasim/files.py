@@ -16,6 +16,7 @@ from _rdnasim.temporary import temporary_beside
 PathLike = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 4 << 30
+MAX_TEXT_BYTES = 64 << 20
 
 _PIECE_BYTES = 16 << 20
 _NEWLINE = re.compile(r"\r\r?\n|[\r\x85\u2028\u2029]")
@@ -51,6 +52,10 @@ def decode_text(data: bytes) -> str:
 def normalized(text: str) -> str:
     """With plain newlines, plain spaces for those of web pages and word processors, and no terminal colours."""
     return _ODD_SPACE.sub(" ", _NEWLINE.sub("\n", _COLOUR.sub("", text.removeprefix("\ufeff"))))
+
+
+def read_text(path: PathLike) -> str:
+    return normalized(decode_text(read_file(path, MAX_TEXT_BYTES)))
 
 
 def destination_of(path: PathLike) -> Path:

@@ -10,15 +10,13 @@ from pathlib import Path
 from typing import Literal
 
 from _rdnasim.errors import InputError, located
-from _rdnasim.files import PathLike, decode_text, normalized, read_file
+from _rdnasim.files import MAX_TEXT_BYTES, PathLike, decode_text, normalized, read_file
 from _rdnasim.forks import no_fork
 from isa.objects import bundles, elf
 from isa.objects.bare import wrap_machine_code
 from isa.objects.code_object import CodeObject
 from isa.options import Options
 from isa.targets import DEFAULT_TARGET, target_for
-
-MAX_SOURCE_BYTES = 64 << 20
 
 _RAW_SUFFIXES = (".bin", ".raw")
 _BINARY_SUFFIXES = (".hsaco", ".co", ".o", ".elf", ".so", ".hipfb")
@@ -94,8 +92,8 @@ def _load_file(path: Path, data: bytes, options: Options) -> CodeObject:
     if not is_binary and not _CONTROL.search(decode_text(data[:4096])):
         if suffix == ".py":
             raise InputError(f"{origin}: this is a program, not a kernel; `rdnasim exec` runs those")
-        if len(data) > MAX_SOURCE_BYTES:
-            raise InputError(f"{origin}: {len(data):,} bytes of text is more than the limit of {MAX_SOURCE_BYTES:,}")
+        if len(data) > MAX_TEXT_BYTES:
+            raise InputError(f"{origin}: {len(data):,} bytes of text is more than the limit of {MAX_TEXT_BYTES:,}")
         if not _CONTROL.search(text := decode_text(data)):
             return _load_text(text, _LANGUAGES.get(suffix), options, origin, path.parent)
     if not is_binary and suffix in (".s", ".asm", *_LANGUAGES):
@@ -130,26 +128,27 @@ def _load_text(text: str, language: str | None, options: Options, origin: str, f
     if language:
         return _built(text.encode(errors="replace"), language, options, origin, folder)
     from isa.syntax.assembler import assemble_source, with_stated_options
-    from isa.syntax.source import Source, without_comments
+    from isa.syntax.macros import clang_dialect, text_for_clang
+    from isa.syntax.source import Source
 
     source = Source.parse(text, origin)
     options = with_stated_options(source, options)
-    if dialect := source.clang_dialect:
-        source.check_repeats()
-        text = without_comments(text) if dialect == "assembler" else text  # the preprocessor has uses for `#`
-        built = _built(text.encode(errors="replace"), dialect, options, origin, folder)
-        code = built.modules[0].bare_code
-        return CodeObject([wrap_machine_code(code, built.target, options)], options, origin) if code else built
+    if dialect := clang_dialect(source):
+        spliced = text_for_clang(source, dialect, folder).encode(errors="replace")
+        built = _built(spliced, dialect, options, origin, folder, written=text)
+        if code := built.modules[0].bare_code:
+            return CodeObject([wrap_machine_code(code, built.target, options, elf.Elf(built.file))], options, origin)
+        return built
     return CodeObject([assemble_source(source, options)], options, origin)
 
 
-def _built(source: bytes, language: str, options: Options, origin: str, folder: Path) -> CodeObject:
+def _built(source: bytes, language: str, options: Options, origin: str, folder: Path, written: str = "") -> CodeObject:
     from isa.clang.compiler import build
 
     stated = re.search(rb'"target-cpu"="(gfx[\w-]+)"', source) if language == "ir" else None
     with located(origin):
         target = target_for(0, stated[1].decode(), options.target) if stated else options.target or DEFAULT_TARGET
-    return CodeObject([build(source, language, target, options, origin, folder)], options, origin)
+    return CodeObject([build(source, language, target, options, origin, folder, written)], options, origin)
 
 
 def _arch_of_capture(manifest: Path) -> str | None:

@@ -32,7 +32,7 @@ def wave_state(launch: Launch, machine: Machine, slot: int, number: int) -> Wave
 
 class Faults:
     def __init__(self, launch: Launch, machine: Machine) -> None:
-        self._launch, self._machine = launch, machine
+        self._launch, self._machine, self._kernel = launch, machine, launch.dispatch.kernel
         self._instructions = launch.dispatch.kernel.program.instructions
 
     @property
@@ -40,10 +40,15 @@ class Faults:
         control = self._machine.control[0]
         return int(control.slot), int(control.wave)
 
+    def _place(self, pc: int) -> str:
+        from isa.analysis.places import place_of  # reading DWARF is slow to import
+
+        return str(place_of(self._kernel, self._instructions[pc].address))
+
     def _fault(self, slot: int, number: int, pc: int, problem: str, lane: int = -1) -> GuestFault:
         instruction, wave = self._instructions[pc], wave_state(self._launch, self._machine, slot, number)
-        who = f"kernel {self._launch.dispatch.kernel.name}, workgroup {wave.workgroup}, wave {number}"
-        place = who + f", lane {lane}" * (lane >= 0) + f", at {instruction.address:#x} `{instruction}`"
+        who = f"kernel {self._kernel.demangled}, workgroup {wave.workgroup}, wave {number}"
+        place = who + f", lane {lane}" * (lane >= 0) + f", at {self._place(pc)} `{instruction}`"
         return GuestFault(f"{place}: {problem}", instruction.address, wave, lane if lane >= 0 else None)
 
     def _here(self, problem: str, lane: int = -1) -> GuestFault:
@@ -58,7 +63,7 @@ class Faults:
     def left_the_code(self) -> GuestFault:
         wave = self._machine.waves[self._stopped]
         if wave.previous_pc < 0:
-            return GuestFault(f"kernel {self._launch.dispatch.kernel.name} has no instructions")
+            return GuestFault(f"kernel {self._kernel.demangled} has no instructions")
         traits = self._instructions[wave.previous_pc].opcode.traits
         if traits.isdisjoint({"jump", "call", "conditional"}):
             return self._fault(
@@ -98,11 +103,11 @@ class Faults:
         """Blames the running wave that has executed the most, and says who waits for it."""
         waves: Any = self._machine.waves
         if not (running := waves["state"] == RUNNING).any():
-            return GuestFault(f"kernel {self._launch.dispatch.kernel.name}: {problem}")
+            return GuestFault(f"kernel {self._kernel.demangled}: {problem}")
         slot, number = divmod(int(np.argmax(np.where(running, waves["executed"], -1))), waves.shape[1])
         if waiting := [wave for wave in waves[slot] if wave.state == AT_BARRIER]:
-            barrier = self._instructions[waiting[0].previous_pc].address
-            problem += f"; {len(waiting)} of its workgroup's waves wait for it at the barrier at {barrier:#x}"
+            barrier = self._place(waiting[0].previous_pc)
+            problem += f"; {len(waiting)} of its workgroup's waves wait for it at the barrier at {barrier}"
         return self._fault(slot, number, min(waves[slot, number].pc, len(self._instructions) - 1), problem)
 
     def endless_spin(self, limit: int) -> GuestFault:

@@ -3,15 +3,15 @@
 import io
 import warnings
 from bisect import bisect_right
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from posixpath import join, normpath
-from typing import Any
+from typing import Any, NamedTuple
 
 from isa.kernel import Kernel
 from isa.objects.elf import Elf
 from isa.objects.linker import Image
+from isa.per_kernel import once_per_kernel
 
 # pyelftools wants every section named, present or not.
 _SECTIONS = """info aranges abbrev frame str loc ranges line pubtypes pubnames addr str_offsets line_str loclists
@@ -22,32 +22,54 @@ _SECTIONS = """info aranges abbrev frame str loc ranges line pubtypes pubnames a
 class SourceLine:
     file: str
     line: int
-    text: str | None  # if the compiler embedded the source (`-gembed-source`), as it does for what rdnasim compiles
+    text: str | None  # if the source is embedded (`-gembed-source`), as it is in all that rdnasim builds
+
+
+class LineTable(NamedTuple):
+    rows: list[tuple[range, SourceLine]]  # by address
+    texts: dict[str, list[str]]  # the lines of each file that is embedded
 
 
 def source_lines(kernel: Kernel) -> list[SourceLine | None]:
     """For each instruction of `kernel.program`, its line, if the code has debug information."""
-    file, rows = Elf(kernel.file), []
-    if file.named(".debug_line"):
-        try:
-            rows = sorted(_rows(file), key=lambda row: row[0].start)
-        except Exception as error:  # pyelftools reports damage by whatever exception it runs into
-            warnings.warn(f"the debug information of {kernel.name} cannot be read: {error!s:.100}", stacklevel=2)
-    starts = [addresses.start for addresses, _ in rows]
-    found = ((each.address, bisect_right(starts, each.address) - 1) for each in kernel.program.instructions)
-    return [rows[row][1] if row >= 0 and address in rows[row][0] else None for address, row in found]
+    return [source_line(kernel, instruction.address) for instruction in kernel.program.instructions]
 
 
-def _rows(file: Elf) -> Iterator[tuple[range, SourceLine]]:
+def source_line(kernel: Kernel, address: int) -> SourceLine | None:
+    rows = _table_of(kernel).rows
+    index = bisect_right(rows, address, key=lambda row: row[0].start) - 1
+    return rows[index][1] if index >= 0 and address in rows[index][0] else None
+
+
+def source_texts(kernel: Kernel) -> dict[str, list[str]]:
+    """The lines of each file that the code object embeds."""
+    return _table_of(kernel).texts
+
+
+@once_per_kernel
+def _table_of(kernel: Kernel) -> LineTable:
+    try:
+        return line_table(Elf(kernel.file))
+    except Exception as error:  # pyelftools reports damage by whatever exception it runs into
+        warnings.warn(f"the debug information of {kernel.name} cannot be read: {error!s:.100}", stacklevel=2)
+        return LineTable([], {})
+
+
+def line_table(file: Elf) -> LineTable:
+    table = LineTable([], {})
+    if not file.named(".debug_line"):
+        return table
     dwarf = _dwarf(file)
-    for unit in dwarf.iter_CUs():
-        if program := dwarf.line_program_for_CU(unit):
-            files = _files(program.header)
-            for state, following in pairwise(entry.state for entry in program.get_entries() if entry.state):
-                if state.line and not state.end_sequence and state.address < following.address:
-                    name, lines = files[state.file]
-                    text = lines[state.line - 1] if 0 < state.line <= len(lines) else None
-                    yield range(state.address, following.address), SourceLine(name, state.line, text)
+    for program in filter(None, map(dwarf.line_program_for_CU, dwarf.iter_CUs())):
+        files = _files(program.header)
+        table.texts.update((name, lines) for name, lines in files.values() if lines)
+        for state, following in pairwise(entry.state for entry in program.get_entries() if entry.state):
+            if state.line and not state.end_sequence and state.address < following.address:
+                name, lines = files[state.file]
+                text = lines[state.line - 1] if 0 < state.line <= len(lines) else None
+                table.rows.append((range(state.address, following.address), SourceLine(name, state.line, text)))
+    table.rows.sort(key=lambda row: row[0].start)
+    return table
 
 
 def _files(header: Any) -> dict[int, tuple[str, list[str]]]:

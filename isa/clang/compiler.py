@@ -2,24 +2,32 @@
 
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from posixpath import normpath
 
 import msgpack
 
 from _rdnasim import cache
 from _rdnasim.errors import InputError, located
+from _rdnasim.files import read_text
+from isa.analysis.lines import line_table
 from isa.clang import hip, opencl
 from isa.clang.finder import find_clang, target_flags
 from isa.clang.recipe import Built, Recipe
+from isa.objects.elf import Elf
+from isa.objects.line_table import debug_sections
 from isa.objects.relink import linked
+from isa.objects.writer import FIRST_ADDRESS
 from isa.options import Options
 from isa.targets import DEFAULT_TARGET, Target
 
 _SOURCE_LINES = "-gline-tables-only", "-gdwarf-5", "-gembed-source", "-fdebug-compilation-dir=."
+_ASSEMBLY_LINES = "-g", "-gdwarf-5", "-fdebug-compilation-dir=.", "-Wa,-L"  # the last keeps local labels
 # With this feature, LLVM 22 can lose one half of a vector of 16-bit values.
 _NO_TRUE16 = "-Xclang", "-target-feature", "-Xclang", "-real-true16"
-_FORMAT = "3"  # of a cache entry: change it with what `linked` writes
+_FORMAT = "4"  # of a cache entry: change it with what `linked` writes
 
 _PLAIN_MACRO = re.compile(r"-D(?!_|HIP|NDEBUG|RDNASIM)\w.*")  # one that no prefix reads
 _OWN_INCLUDE = {"hip": rb"#\s*include\b(?!\s*<)|__has_include", "ir": b"(?!)"}
@@ -27,8 +35,13 @@ _UNREPORTED_INCLUDE = rb"\.inc(lude|bin)\b|#\s*embed\b"
 _APPROXIMATED = r"'(\w+)' is deprecated: rdnasim's approximation"
 
 
-def build(source: bytes, language: str, target: Target, options: Options, origin: str, folder: Path) -> bytes:
-    """`language` is as clang's `-x` has it. `origin` names the source in messages, and `folder` has its includes."""
+def build(
+    source: bytes, language: str, target: Target, options: Options, origin: str, folder: Path, written: str = ""
+) -> bytes:
+    """`language` is as clang's `-x` has it. `origin` names the source in messages, and `folder` has its includes.
+
+    `written` is the text that assembly had in its file, to be embedded.
+    """
     with located(origin):
         base = _recipe(source, language, target, options)
     own_flags = "-iquote" if language == "hip" else "-I", str(folder.resolve()), *options.flags
@@ -43,14 +56,14 @@ def build(source: bytes, language: str, target: Target, options: Options, origin
         return replace(recipe, action=("-E", "-frewrite-includes")).run(source, origin).output
 
     text = whole_text()
-    key = cache.digest(_FORMAT, recipe.identity, origin, text)
+    key = cache.digest(_FORMAT, recipe.identity, origin, text, written)
     if (stored := cache.fetch("clang", key)) is not None:
         code, messages = msgpack.unpackb(stored)
     else:
         quick = base.precompiled().with_flags(*own_flags) if base.is_stable and has_plain_flags else recipe
         code, messages = _compile(quick, recipe, source, origin, language)
         with located(origin):
-            code = linked(code, target)
+            code = linked(code, target, _with_source(code, origin, written) if written else None)
         if not re.search(_UNREPORTED_INCLUDE, text) and whole_text() == text:  # a header may have been saved meanwhile
             cache.store("clang", key, msgpack.packb([code, messages]))
     if names := sorted(set(re.findall(_APPROXIMATED, messages))):
@@ -78,8 +91,23 @@ def _recipe(source: bytes, language: str, target: Target, options: Options) -> R
         return hip.recipe_for(source, target, options, generating + _SOURCE_LINES)
     if language == "cl":
         return opencl.recipe_for(target, options, generating + _SOURCE_LINES)
-    flags = ("-O3", "-Wno-override-module", *generating) if language == "ir" else modes
+    flags = ("-O3", "-Wno-override-module", *generating) if language == "ir" else (*modes, *_ASSEMBLY_LINES)
     return Recipe(find_clang(target), (*target_flags(target), *flags, "-x", language))
+
+
+def _with_source(code: bytes, origin: str, written: str) -> dict[str, bytes] | None:
+    """Debug sections for the linked code. clang's assembler writes a line table, but cannot embed the files."""
+    file, name = Elf(code), Path(origin).name.strip("<>")
+    rows = line_table(file).rows
+    if not rows:
+        return None
+    names = {line.file: name if line.file == normpath(origin) else line.file for _, line in rows}
+    texts = dict.fromkeys(names.values(), "")
+    for path in texts:
+        with suppress(InputError):
+            texts[path] = written if path == name else read_text(path)
+    moved = ((FIRST_ADDRESS + addresses.start, names[line.file], line.line) for addresses, line in rows)
+    return debug_sections(moved, range(FIRST_ADDRESS, FIRST_ADDRESS + rows[-1][0].stop), texts)
 
 
 def _compile(quick: Recipe, recipe: Recipe, source: bytes, origin: str, language: str) -> Built:

@@ -71,12 +71,14 @@ def with_compiled_ids(descriptor: Descriptor, code: bytes, target: Target) -> De
     return replace(descriptor, rsrc2=descriptor.rsrc2 & ~(31 << 1 | 7 << 7) | first << 1 | axes << 7)
 
 
-def wrap_machine_code(code: bytes, target: Target, options: Options) -> bytes:
-    """A code object whose one kernel is `code`."""
-    return wrap_kernel(code, target, UNNAMED, bare_descriptor(code, target, options))
+def wrap_machine_code(code: bytes, target: Target, options: Options, described: elf.Elf | None = None) -> bytes:
+    """A code object whose one kernel is `code`. It takes the labels and lines of a linked file that has only that."""
+    return wrap_kernel(code, target, UNNAMED, bare_descriptor(code, target, options), described)
 
 
-def wrap_kernel(code: bytes, target: Target, name: str, descriptor: Descriptor) -> bytes:
+def wrap_kernel(
+    code: bytes, target: Target, name: str, descriptor: Descriptor, described: elf.Elf | None = None
+) -> bytes:
     text = Section(".text", elf.PROGBITS, elf.ALLOC | elf.EXECUTE, FIRST_ADDRESS, len(code), code, alignment=256)
     address = elf.align(text.address + text.size, Descriptor.SIZE)
     data = replace(descriptor, entry_offset=text.address - address).to_bytes()
@@ -85,4 +87,9 @@ def wrap_kernel(code: bytes, target: Target, name: str, descriptor: Descriptor) 
         Symbol(name, elf.FUNCTION, True, 1, text.address, text.size),
         Symbol(f"{name}.kd", elf.OBJECT, True, 2, address, Descriptor.SIZE),
     ]
-    return code_object_file(target, [text, rodata], symbols)
+    if described is None:
+        return code_object_file(target, [text, rodata], symbols)
+    labels = (each for each in described.symbols() if each.section == 1 and each.name not in (UNNAMED, f"{UNNAMED}.kd"))
+    symbols += [label._replace(type=elf.NO_TYPE) for label in labels]
+    debug = {part.name: bytes(part.data) for part in described.sections if part.name.startswith(".debug_")}
+    return code_object_file(target, [text, rodata], symbols, unloaded=debug)

@@ -1,5 +1,7 @@
 """An unlinked object as a linked one, which other tools and a card's loader can read."""
 
+from collections.abc import Mapping
+
 from isa.objects import elf
 from isa.objects.elf import Elf, Section
 from isa.objects.linker import Image
@@ -7,8 +9,11 @@ from isa.objects.writer import FIRST_ADDRESS, code_object_file
 from isa.targets import Target
 
 
-def linked(data: bytes, target: Target) -> bytes:
-    """The code becomes `.text`, and all else that is loaded `.rodata`. Metadata and debug information are kept."""
+def linked(data: bytes, target: Target, debug: Mapping[str, bytes] | None = None) -> bytes:
+    """The code becomes `.text`, and all else that is loaded `.rodata`. Metadata is kept.
+
+    So is debug information, unless `debug` has other sections for it.
+    """
     file = Elf(data)
     image = Image(file, FIRST_ADDRESS)
     memory = bytes(image.memory).ljust(image.size, b"\0")
@@ -27,7 +32,7 @@ def linked(data: bytes, target: Target) -> bytes:
         for symbol in file.symbols()
         if symbol.name and symbol.type <= elf.FUNCTION and (address := image.address(symbol)) is not None
     ]
-    debug = {
+    debug = debug or {
         part.name: image.unloaded_section(n) for n, part in enumerate(file.sections) if part.name.startswith(".debug_")
     }
     return code_object_file(

@@ -11,11 +11,13 @@ from _rdnasim.errors import InputError, located
 from isa.instruction import VCC_LO, VGPR0
 from isa.objects import elf
 from isa.objects.bare import UNNAMED, bare_descriptor, with_compiled_ids
+from isa.objects.line_table import debug_sections
 from isa.objects.writer import FIRST_ADDRESS, code_object_file
 from isa.options import Options
 from isa.syntax import directives
 from isa.syntax.encoder import encode
 from isa.syntax.expressions import Address, as_integer, resolve
+from isa.syntax.pasted import BRANCH_LABEL
 from isa.syntax.program import Program
 from isa.syntax.source import Source
 from isa.syntax.tokens import END, AssemblyError, Tokens
@@ -23,7 +25,6 @@ from isa.targets import DEFAULT_TARGET, target_for
 
 _TARGET = re.compile(r'\s*\.amdgcn_target\s+"[^"]*?--([\w-]+)', re.IGNORECASE)
 _WAVE_SIZE = re.compile(r"\s*\.amdhsa_wavefront_size32\s+([01])\s*$", re.IGNORECASE)
-_BRANCH_LABEL = re.compile(r"L[0-9]+")  # of `llvm-objdump --symbolize-operands`
 _NEXT_FREE = {".amdgcn.next_free_vgpr": range(VGPR0, 2 * VGPR0), ".amdgcn.next_free_sgpr": range(VCC_LO)}
 _S_ENDPGM = bytes.fromhex("0000b0bf")
 _FLAGS = {".text": elf.ALLOC | elf.EXECUTE, ".rodata": elf.ALLOC}
@@ -35,7 +36,8 @@ def with_stated_options(source: Source, options: Options) -> Options:
     with located(source.origin):
         arch = target_for(0, name, options.target).name if name else options.arch
     sizes = (32 if match[1] == "1" else 64 for match in map(_WAVE_SIZE.match, source.statements) if match)
-    return replace(options, arch=arch, wave_size=options.wave_size or next(sizes, None))
+    listed = source.listing.wave_size if source.listing else None
+    return replace(options, arch=arch, wave_size=options.wave_size or next(sizes, listed))
 
 
 def assemble_source(source: Source, options: Options) -> bytes:
@@ -61,9 +63,11 @@ def _assemble(source: Source, options: Options) -> bytes:
         if statement.strip().lower() == ".end":
             break
         if statement and not statement.isspace():
-            program.line = line
+            program.line, start = line, len(program.text.data)
             with _reporting(source, line):
-                _statement(Tokens(statement), program)
+                _statement_or_encoding(statement, program, source)
+            if len(program.text.data) > start:
+                program.lines.append((start, line))
     if program.block:
         raise source.error(program.block.line, 1, "this .amdhsa_kernel has no .end_amdhsa_kernel")
     if not program.text.data:
@@ -77,7 +81,7 @@ def _assemble(source: Source, options: Options) -> bytes:
             entry = program.scope.symbols[name]
             assert isinstance(entry, Address)
             code = bytes(program.text.data[entry.offset :])
-            own = with_compiled_ids(descriptor, code, target) if source.is_listing else descriptor
+            own = with_compiled_ids(descriptor, code, target) if source.listing else descriptor
             program.write_descriptor(name, place, own)
     return _file(program, source)
 
@@ -90,6 +94,16 @@ def _reporting(source: Source, line: int) -> Iterator[None]:
         raise source.error(line, error.column, str(error)) from None
     except RecursionError:
         raise source.error(line, 1, "this is nested too deeply, or defined in terms of itself") from None
+
+
+def _statement_or_encoding(statement: str, program: Program, source: Source) -> None:
+    try:
+        _statement(Tokens(statement), program)
+    except AssemblyError as error:
+        if not source.listing or program.line not in source.listing.encodings:
+            raise
+        warnings.warn(f"{source.origin}:{program.line}: {error}, so the bytes in its comment are used", stacklevel=1)
+        _statement(Tokens(source.listing.encodings[program.line]), program)
 
 
 def _statement(tokens: Tokens, program: Program) -> None:
@@ -122,7 +136,7 @@ def _entries(program: Program, source: Source) -> list[str]:
         place = program.scope.symbols[name]
         if isinstance(place, Address) and place.segment is program.text and not name.startswith(".L"):
             labels.setdefault(place.offset, name)
-    if source.is_listing:
+    if source.listing:
         warnings.warn(
             f"{source.origin}: a listing has no kernel descriptor and no data, so where its arguments and workgroup "
             "ids arrive is a guess; prefer the code object",
@@ -131,7 +145,7 @@ def _entries(program: Program, source: Source) -> list[str]:
         starts = [
             offset
             for offset, name in labels.items()
-            if offset % program.text.alignment == 0 and not _BRANCH_LABEL.fullmatch(name)
+            if offset % program.text.alignment == 0 and not BRANCH_LABEL.fullmatch(name)
         ]
         bodies = {start: program.text.data[start:stop] for start, stop in pairwise((*starts, len(program.text.data)))}
         if kernels := [labels[start] for start, body in bodies.items() if _S_ENDPGM in body]:
@@ -168,7 +182,11 @@ def _file(program: Program, source: Source) -> bytes:
     for name, line in program.labels.items():
         with _reporting(source, line):
             place, size = resolve(program.scope.symbols[name]), resolve(program.sizes.get(name, 0))
-            if isinstance(place, Address) and place.segment in segments and not name.startswith(".L"):
+            if (
+                isinstance(place, Address)
+                and place.segment in segments
+                and (place.segment is program.text or not name.startswith(".L"))
+            ):
                 kind = program.types.get(name, elf.NO_TYPE), name in program.globals
                 size = as_integer(size, 1, range(1 << 32))
                 symbols.append(elf.Symbol(name, *kind, segments.index(place.segment) + 1, place.absolute, size))
@@ -177,6 +195,15 @@ def _file(program: Program, source: Source) -> bytes:
         from isa.syntax.yaml_metadata import packed_metadata  # PyYAML is slow to import
 
         metadata = packed_metadata(source)
+    code = range(sections[0].address, sections[0].address + sections[0].size)
+    rows = ((code.start + offset, name, line) for name in [source.name] for offset, line in program.lines)
+    debug = debug_sections(rows, code, {source.name: "\n".join(source.lines)})
     return code_object_file(
-        program.target, sections, symbols, pointers=program.pointers, metadata=metadata, version=program.version
+        program.target,
+        sections,
+        symbols,
+        pointers=program.pointers,
+        metadata=metadata,
+        version=program.version,
+        unloaded=debug,
     )

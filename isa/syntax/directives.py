@@ -4,6 +4,7 @@ import re
 import struct
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 
 from isa.objects import elf
 from isa.syntax import kernel_block
@@ -12,6 +13,7 @@ from isa.syntax.program import MAX_SECTION_BYTES, Program, integer_bytes
 from isa.syntax.tokens import END, AssemblyError, Tokens
 
 _S_NOP = bytes.fromhex("000080bf")
+_SECTION_FLAGS = {"alloc": "a", "write": "w", "execinstr": "x"}
 _COUNTS = range(MAX_SECTION_BYTES + 1)
 _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|x([0-9a-fA-F]{1,2})|(.))")
 _ESCAPED = {b"n": b"\n", b"t": b"\t", b"r": b"\r", b"b": b"\b", b"f": b"\f"}
@@ -92,9 +94,11 @@ def _rest(tokens: Tokens) -> list[str]:
 
 def _section(tokens: Tokens, program: Program, name: str | None = None) -> None:
     name = name or tokens.name()
-    quoted = [word for word in _rest(tokens) if word.startswith('"')]
+    words = _rest(tokens)
+    named = "".join(_SECTION_FLAGS.get(word, "") for mark, word in pairwise(words) if mark == "#")
+    quoted = [word for word in words if word.startswith('"')]
     usual = {".text": "ax", ".rodata": "a", ".data": "aw", ".bss": "aw"}
-    flags = quoted[0] if quoted else usual.get("." + name[1:].partition(".")[0], "")
+    flags = quoted[0] if quoted else named + usual.get("." + name[1:].partition(".")[0], "")
     loaded = program.text if "x" in flags else program.data if "w" in flags else program.rodata
     program.scope.segment = loaded if "a" in flags else program.dropped
 

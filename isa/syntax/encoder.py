@@ -81,14 +81,28 @@ class _Builder:
         self.tokens.expect_end()
         size = encoding.size + 4 * ("nsa" in self.modifiers)
         if self.literal is not None and not isinstance(self.literal, int):
-            literal, column = self.literal, self.column
-            self.fixups.append(Fixup(size, 4, lambda: as_integer(resolve(literal), column, _ANY_32_BITS)))
+            self.fixups.append(Fixup(size, 4, self._late_literal(self.literal, size, halves)))
             self.literal = 0
         code = self.bits.to_bytes(size, "little")
         code += b"".join(word.to_bytes(4, "little") for word in (self.word, self.literal) if isinstance(word, int))
         instruction = decode_one(code, self.target, self.wave_size)
         rules.check(instruction, halves, self.column)
         return Encoded(instruction, self.fixups)
+
+    def _late_literal(self, literal: Value, offset: int, halves: list[dict[str, Written]]) -> Callable[[], int]:
+        """A label stands for its distance from the literal."""
+        place, column = Address(self.scope.segment, self.scope.here.offset + offset), self.column
+        has_minus = any(each.has_minus and each.value is literal for half in halves for each in half.values())
+
+        def value() -> int:
+            known = resolve(literal)
+            if isinstance(known, Address):
+                if has_minus:
+                    raise AssemblyError("with a minus, a label is an absolute address, which cannot be linked", column)
+                known = known.absolute - place.absolute
+            return as_integer(known, column, _ANY_32_BITS)
+
+        return value
 
     def _second_half(self, first: Opcode, first_field: Field) -> dict[str, Written]:
         if self.wave_size != 32:

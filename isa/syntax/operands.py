@@ -23,6 +23,7 @@ class Written:
     half: str = ""  # ".l" or ".h"
     value: Value = 0  # of a constant
     is_literal: bool = False  # even if an inline constant would do
+    has_minus: bool = False  # LLVM then takes a label for its address, not for its distance
     neg: bool = False
     abs: bool = False
 
@@ -51,7 +52,8 @@ def parse_source(tokens: Tokens, scope: Scope, *, in_bars: bool = False) -> Writ
     elif starts_register(tokens):
         return parse_register(tokens, scope)
     else:
-        return Written(column, value=(term if in_bars else expression)(tokens, scope))
+        start, value = tokens.position, (term if in_bars else expression)(tokens, scope)
+        return Written(column, value=value, has_minus="-" in tokens.since(start))
     if written.neg:
         raise AssemblyError("a negation must be the outermost modifier, as in -|v0|", column)
     written.column = column

@@ -33,6 +33,7 @@ class Program:
         self.dropped = Segment("")  # stands for every section that is not loaded, such as debug information
         self.section_stack: list[Segment] = []
         self.labels: dict[str, int] = {}  # and their lines
+        self.lines: list[tuple[int, int]] = []  # where in the code each line starts
         self.globals: set[str] = set()
         self.types: dict[str, int] = {}
         self.sizes: dict[str, Value] = {}

@@ -44,6 +44,9 @@ class Tokens:
     def peek(self, ahead: int = 1) -> str:
         return self._texts[min(self.position + ahead, len(self._texts) - 1)]
 
+    def since(self, position: int) -> list[str]:
+        return self._texts[position : self.position]
+
     def take(self) -> str:
         token = self._texts[self.position]
         self.position += token != END

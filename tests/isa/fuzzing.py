@@ -14,6 +14,7 @@ from isa.decoder import decode, opcodes
 from isa.options import Options
 from isa.syntax.assembler import assemble_source, with_stated_options
 from isa.syntax.listing import portable_text
+from isa.syntax.macros import clang_dialect
 from isa.syntax.source import Source
 from isa.targets import TARGETS
 from tests.isa import containers, llvm
@@ -35,7 +36,7 @@ def _machine_code(data):
 def _assembly(data):
     """Without clang, which is not ours to test. What assembles must load."""
     source = Source.parse(normalized(decode_text(data) or ""), "fuzz.s")
-    if not source.clang_dialect:
+    if not clang_dialect(source):
         _explore(isa.load(assemble_source(source, with_stated_options(source, Options()))))
 
 

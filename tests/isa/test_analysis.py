@@ -82,7 +82,7 @@ def test_what_we_compile_carries_its_source(tmp_path):
 
 
 def test_without_or_with_damaged_debug_information():
-    assert source_lines(isa.assemble("s_endpgm").kernel()) == [None]
+    assert source_lines(isa.load(llvm.clang("s_endpgm\n")).kernel()) == [None]
     code = llvm.link(llvm.clang(SOURCE, "-O2", "-g", language="cl"))
     lines = llvm.section(code, ".debug_line")
     with pytest.warns(UserWarning, match="debug information of k cannot be read"):

@@ -20,7 +20,7 @@ START = "s_load_b64 s[0:1], s[0:1], 0\nv_lshlrev_b32 v0, 2, v0\ns_waitcnt 0\n"
         ("global_atomic_add_u32 v0, v0, s[0:1] offset:-2", r"outside every buffer"),
         ("v_mov_b32 v0, 2\nglobal_atomic_add_u32 v0, v0, s[0:1]", r"lane 0, .*not aligned"),
         ("scratch_store_b32 v0, v0, off offset:1000", r"lane 6, .*scratch at address 0x400"),
-        (".long 0xffffffff", r"at 0x\w+ `.long 0xffffffff`.*illegal instruction"),
+        (".long 0xffffffff", r"at 0x\w+ \(assembly:\d+\) `.long 0xffffffff`.*illegal instruction"),
         ("s_code_end", r"illegal instruction"),
         ("image_load_pck v0, v0, s[0:7] dmask:1 dim:SQ_RSRC_IMG_1D", r"`image_load_pck .*not executed"),
         ("s_trap 2", r"`s_trap 2`: the kernel traps"),

@@ -87,7 +87,7 @@ def sample_of(opcode, arch):
 def test_the_other_opcodes_stop_a_run_with_address_text_and_reason(arch):
     for name in filter(NOT_COMPUTE.fullmatch, table(arch)):
         opcode = table(arch)[name][0]
-        with pytest.raises(GuestFault, match=rf"at 0x\w+ `{name}.*because {refusal(opcode)}"):
+        with pytest.raises(GuestFault, match=rf"at 0x\w+ (\(.*\) )?`{name}.*because {refusal(opcode)}"):
             run(f".byte {', '.join(map(str, sample_of(opcode, arch).code))}\ns_endpgm", arch=arch)
 
 

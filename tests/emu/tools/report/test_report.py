@@ -33,7 +33,7 @@ def test_every_cycle_is_in_the_listing(result):
 
 def test_the_bottleneck_names_the_cause_the_wait_and_the_load(result):
     assert result.bound == "vector load"
-    for part in ("93%", f"s_waitcnt ({result.listing[3].pc:#x})", "global_load_b32", "1.0 waves per SIMD"):
+    for part in ("93%", f"s_waitcnt ({result.listing[3].pc:#x}, assembly:6)", "global_load_b32", "1.0 waves per SIMD"):
         assert part in result.bottleneck
 
 
