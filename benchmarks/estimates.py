@@ -22,8 +22,16 @@ def _floats(*sizes: int, then: tuple[Any, ...] = ()) -> Callable[[], list[Any]]:
     return lambda: [*(np.zeros(size, np.float32) for size in sizes), *then]
 
 
-def _gather() -> list[Any]:
-    return [*_floats(6 << 20, 8 << 20)(), np.random.default_rng(0).integers(0, 8 << 20, 6 << 20, np.uint32)]
+def _gather(in_order: int = 0) -> list[Any]:
+    indices = np.random.default_rng(0).integers(0, 8 << 20, 6 << 20, np.uint32)
+    indices[:in_order] = np.arange(in_order)
+    return [*_floats(6 << 20, 8 << 20)(), indices]
+
+
+def _ragged(long_ones: slice, steps: int) -> emu.Job:
+    lengths = np.full(8192, 100, np.uint32)
+    lengths[long_ones] = steps
+    return _sampled(_floats(8192 * 64, then=(lengths,)), name="ragged", grid=8192, block=64)
 
 
 def _alu(groups: int, steps: int) -> emu.Job:
@@ -40,6 +48,7 @@ CASES = {
     "transpose": _sampled(_floats(3072**2, 3072**2), name="transpose", grid=(192, 192), block=(16, 16)),
     "stencil": _sampled(_floats(3074 * 3072, 3074 * 3072), name="stencil", grid=(96, 384), block=(32, 8), gpu="9070"),
     "gather": _sampled(_gather, name="gather", grid=24 << 10, block=256),
+    "gather_later": _sampled(partial(_gather, 3 << 20), name="gather", grid=24 << 10, block=256),
     "sum": _sampled(_floats(1 << 18, 1 << 26, then=(256,)), name="sum", grid=256, block=256),
     "alu_rounds": _alu(20_000, 40),
     "alu_tail": _alu(3_300, 250),
@@ -48,6 +57,11 @@ CASES = {
     "triangle_few": _sampled(_floats(500 * 256, then=(1200,)), name="triangle", grid=500, block=256),
     "mandel": _mandel(1536, 48),
     "mandel_deep": _mandel(512, 512),
+    "one_long": _ragged(slice(5000, 5001), 50_000),
+    "eight_long": _ragged(slice(77, None, 1024), 20_000),
+    "every_64th": _ragged(slice(None, None, 64), 2_000),
+    "tally": _sampled(_floats(2, then=(2000,)), name="tally", grid=400, block=128),
+    "relay": _sampled(_floats(1500), name="relay", grid=1500, block=32),
     "naive": gemm_ladder.job("naive", 384, "7900xtx"),
     "lds_tiled": gemm_ladder.job("lds_tiled", 512, "7900xt"),
     "register_tiled": gemm_ladder.job("register_tiled", 896, "7900xtx"),
@@ -56,13 +70,15 @@ CASES = {
 
 
 def main(budget: str = str(BUDGET), *names: str) -> None:
-    print(f"{'case':16}{'instructions':>14}{'timed':>7}{'cycles':>11}{'error':>8}  bound")
+    print(f"{'case':16}{'instructions':>14}{'timed':>7}{'cycles':>11}{'error':>8}{'range':>16}  bound")
     for name in names or CASES:
         full, sampled = emu.sweep(replace(CASES[name], budget=each) for each in (EVERYTHING, int(budget)))
         if isinstance(full, Exception) or isinstance(sampled, Exception):
             sys.exit(f"{name}: {full if isinstance(full, Exception) else sampled}")
         timed, error = sampled.timed_instructions / full.instructions, sampled.cycles / full.cycles - 1
-        print(f"{name:16}{full.instructions:14,}{timed:7.0%}{full.cycles:11,}{error:+8.1%}  {full.bound}", flush=True)
+        low, high = (cycles / full.cycles - 1 for cycles in sampled.cycles_range)
+        figures = f"{full.instructions:14,}{timed:7.0%}{full.cycles:11,}{error:+8.1%}{low:+8.1%}{high:+8.1%}"
+        print(f"{name:16}{figures}  {full.bound}", flush=True)
 
 
 if __name__ == "__main__":

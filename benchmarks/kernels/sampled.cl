@@ -42,3 +42,24 @@ kernel void mandel(global uint *counts, uint limit) {
   }
   counts[row * n + column] = count;
 }
+
+// Each workgroup reads how long it is.
+kernel void ragged(global float *to, global const uint *lengths) {
+  float x = get_local_id(0);
+  #pragma nounroll
+  for (uint step = 0; step < lengths[get_group_id(0)]; step++) x = x * x * 0.5f + 0.25f;
+  to[get_global_id(0)] = x;
+}
+
+// Long workgroups, which all queue for one line.
+kernel void tally(global uint *total, uint steps) {
+  #pragma nounroll
+  for (uint step = 0; step < steps; step++) atomic_xor(total + get_local_id(0) % 2, step * get_global_id(0));
+}
+
+// Each workgroup waits for the one before, as in a look-back scan.
+kernel void relay(global uint *batons) {
+  uint group = get_group_id(0);
+  while (group && !__atomic_load_n(batons + group - 1, __ATOMIC_ACQUIRE)) __builtin_amdgcn_s_sleep(8);
+  __atomic_store_n(batons + group, 1, __ATOMIC_RELEASE);
+}

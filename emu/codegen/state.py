@@ -44,6 +44,7 @@ class Status(IntEnum):
     BAD_SAMPLER = auto()
     TRAP = auto()
     HALT = auto()
+    UNLINKED = auto()  # the loop's own: the instruction has no handler yet
 
 
 def record(*fields: tuple[str, Any] | tuple[str, Any, Any]) -> np.dtype[Any]:
@@ -71,6 +72,8 @@ ACCESS = record(
 GROUP = record(
     ("live", np.int64),  # waves that have not ended
     ("signalled", np.int64),  # waves that have signalled the barrier
+    ("signals", np.int64),  # for thinning: barriers that any wave has signalled, and the phase after the latest
+    ("phase", np.int64),
 )
 
 WAVE = record(
@@ -83,6 +86,10 @@ WAVE = record(
     ("reached", np.int64),  # the step that the timing model last asked to be executed, or -1
     ("cycle", np.int64),  # what the two clocks showed then
     ("tick", np.int64),
+    ("is_announced", np.bool_),  # its path ends with an IN_TIME step
+    ("keeps_barrier", np.bool_),  # for thinning: its latest barrier is in its path
+    ("signals", np.int64),  # likewise: barriers that it has signalled
+    ("shift", np.int64),  # likewise: added to `executed`, for its phase
     ("pc", np.int64),  # an index into the program
     ("previous_pc", np.int64),
     ("state", np.int64),

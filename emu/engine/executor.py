@@ -22,6 +22,7 @@ from emu.engine.machine import (
     NEW_GROUPS,
     RUNNING,
     Stop,
+    Thinning,
     build_machine,
     bytes_per_group,
     reset_machine,
@@ -42,7 +43,8 @@ _SHORTEST_RING, _LONGEST_RING = 256, 1 << 14
 class Executor:
     """One host thread's share of a launch."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, thinning: Thinning | None = None) -> None:
+        self._thinning = thinning or Thinning()
         self.launch, self.limit, self.linker = launch, launch.limit, linker_of(launch.dispatch.kernel)
         self._is_alone = not launch.host.may_write
 
@@ -81,6 +83,7 @@ class Executor:
             self.machine.in_time[...] = in_time and in_time_instructions(dispatch.kernel)
         control = self._control = self.machine.control
         self._request, self._slot, self._executed = control["request"], control["slot"], control["executed"]
+        control["period"], control["window"] = self._thinning
         self._request[0], control["pause_at"] = ALL_SLOTS, min(_PAUSE_INTERVAL, self.limit + 1)
         return self.machine.paths
 

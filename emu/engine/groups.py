@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from _rdnasim.jit import copy_bytes, entry, jit, take_ticket
 from emu.engine.machine import ALL_SLOTS, NEW_GROUPS, RUNNING, Machine, Stop
+from emu.engine.recording import record_wave
+from emu.engine.thinning import thin_wave
 from emu.engine.waves import run_wave
 from emu.paths import FREE, TO_EXECUTE, TO_REFILL, SourceCall
 
@@ -33,8 +35,10 @@ def _execute_in_time(machine: Machine, call: SourceCall) -> int:
     wave = machine.waves[call.slot, call.wave]
     wave.reached, wave.cycle = wave.executed, call.first_cycle + call.cycle
     wave.tick = wave.cycle * _REAL_TIME_MHZ // call.clock_mhz
-    stop = run_wave(machine, call.slot, call.wave, 1)
-    machine.paths.written[call.slot, call.wave] = wave.reached + 1
+    stop = record_wave(machine, call.slot, call.wave, 1)
+    if stop == Stop.FAULT:  # the model takes the step all the same, and the refill after it meets the fault again
+        wave.is_announced = True
+        machine.paths.written[call.slot, call.wave] += 1
     return stop
 
 
@@ -79,16 +83,12 @@ def choose_slot(machine: Machine) -> None:
 def _give_turns(machine: Machine, slot: int) -> int:
     """Let each wave run, again and again while barriers cut its turn short."""
     control, group, waves, paths = machine.control[0], machine.groups[slot], machine.waves[slot], machine.paths
-    until, ring = control.executed + _TURN * len(waves), paths.steps.shape[2]
+    until = control.executed + _TURN * len(waves)
     while group.live and control.executed < until:
         before, can_run = control.executed, False
         for number in range(len(waves)):
             if waves[number].state == RUNNING:
-                can_run, written = True, paths.written[slot, number]
-                if written > waves[number].executed != waves[number].reached:  # it waits for the timing model
-                    continue
-                room = ring - (waves[number].executed - paths.taken[slot, number]) if ring else _TURN
-                stop = run_wave(machine, slot, number, room)
+                can_run, stop = True, _take_turn(machine, slot, number)
                 if stop != Stop.DONE:
                     return stop
         if not can_run:
@@ -102,6 +102,18 @@ def _give_turns(machine: Machine, slot: int) -> int:
         if control.executed == before:
             break
     return Stop.DONE.value
+
+
+@jit
+def _take_turn(machine: Machine, slot: int, number: int) -> int:
+    wave = machine.waves[slot, number]
+    if machine.paths.steps.shape[2] == 0:
+        return run_wave(machine, slot, number, _TURN)
+    if machine.control[0].period:
+        return thin_wave(machine, slot, number, _TURN)
+    if wave.is_announced and wave.executed != wave.reached:
+        return Stop.DONE.value
+    return record_wave(machine, slot, number, _TURN)
 
 
 @jit
@@ -121,7 +133,8 @@ def start_group(machine: Machine, slot: int) -> None:
     count, lds = machine.start.wave_counts[shape], machine.lds[slot]
     control.resident += 1
     paths.group[slot], paths.wave_counts[slot] = ticket, count
-    machine.groups[slot].live, machine.groups[slot].signalled = count, 0
+    group = machine.groups[slot]
+    group.live, group.signalled, group.signals = count, 0, 0
     for index in range(len(lds)):
         lds[index] = 0
     x, y, z = x + control.origin[0], y + control.origin[1], z + control.origin[2]
@@ -149,7 +162,8 @@ def _start_wave(machine: Machine, slot: int, number: int, shape: int) -> None:
     _fill_from(wave.sgprs, control.user_sgprs[: control.user_sgpr_count])
     wave.pc, wave.state, wave.mode, wave.group_waves = start.entry, RUNNING, start.mode, start.wave_counts[shape]
     wave.page_table, wave.load_base = control.page_table, control.load_base
-    wave.executed = wave.branches = wave.has_signalled = wave.is_released = 0
+    wave.executed = wave.branches = wave.has_signalled = wave.is_released = wave.signals = 0
+    wave.is_announced, wave.shift = False, (control.period + control.window) // 2
     wave.probe_pc = wave.spinning_since = wave.previous_pc = wave.reached = -1
 
 

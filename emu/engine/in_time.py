@@ -5,6 +5,9 @@ that they could see must then not run ahead either.
 """
 
 from collections.abc import Sequence
+from enum import Flag, auto
+from functools import reduce
+from operator import or_
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,23 +17,43 @@ from isa.instruction import EXEC_HI, EXEC_LO, Instruction
 from isa.kernel import Kernel, Program, own_code
 from isa.per_kernel import once_per_kernel
 
-_GLOBAL, _LDS = 1, 2
-_MEMORIES = {"ds": _LDS, "flat": _GLOBAL | _LDS, "scratch": 0}  # by a mnemonic's first word; the others are global
+
+class MemoryKind(Flag):
+    GLOBAL = auto()
+    LDS = auto()
+    SCRATCH = auto()
+
+
+_MEMORIES = {"ds": MemoryKind.LDS, "flat": MemoryKind.GLOBAL | MemoryKind.LDS, "scratch": MemoryKind.SCRATCH}
 _LONGEST_POLL = 32  # instructions in the loop
 
 
 @once_per_kernel
 def in_time_instructions(kernel: Kernel) -> NDArray[np.bool_]:
     """A flag for each instruction of the program."""
-    instructions, polls = kernel.program.instructions, _polled_loads(kernel.program)
-    chosen, watched = np.array([reads_a_clock(each) for each in instructions], np.bool_), 0
-    for index in _reachable(kernel):
-        instruction = instructions[index]
-        if (index in polls or _sees_other_waves(instruction)) and (memories := _memories(instruction)):
-            chosen[index], watched = True, watched | memories
-    for index, instruction in enumerate(instructions if watched else ()):
-        chosen[index] |= bool(instruction.opcode.traits & {"store", "atomic"} and _memories(instruction) & watched)
+    instructions, watchers = kernel.program.instructions, watchers_of(kernel)
+    chosen = np.array([reads_a_clock(each) for each in instructions], np.bool_)
+    if watchers:
+        watched = reduce(or_, (memory_of(instructions[index]) for index in watchers))
+        chosen |= [writes_memory(each) and bool(memory_of(each) & watched) for each in instructions]
+        chosen[list(watchers)] = True
     return chosen
+
+
+@once_per_kernel
+def watchers_of(kernel: Kernel) -> frozenset[int]:
+    """The polled loads and returning atomics, through which a wave sees what others do while it runs."""
+    instructions, polls = kernel.program.instructions, _polled_loads(kernel.program)
+    found = (index for index in _reachable(kernel) if index in polls or _sees_other_waves(instructions[index]))
+    return frozenset(index for index in found if memory_of(instructions[index]) != MemoryKind.SCRATCH)
+
+
+def memory_of(access: Instruction) -> MemoryKind:
+    return _MEMORIES.get(access.opcode.name.partition("_")[0], MemoryKind.GLOBAL)
+
+
+def writes_memory(instruction: Instruction) -> bool:
+    return not instruction.opcode.traits.isdisjoint({"store", "atomic"})
 
 
 def _reachable(kernel: Kernel) -> Sequence[int]:
@@ -45,10 +68,6 @@ def _may_leave(instruction: Instruction, addresses: range) -> bool:
     if instruction.branch_target is None:
         return not instruction.opcode.traits.isdisjoint({"jump", "call"})
     return instruction.branch_target not in addresses
-
-
-def _memories(instruction: Instruction) -> int:
-    return _MEMORIES.get(instruction.opcode.name.partition("_")[0], _GLOBAL)
 
 
 def _sees_other_waves(instruction: Instruction) -> bool:

@@ -42,6 +42,8 @@ CONTROL = record(
     ("user_sgpr_count", np.int64),
     ("page_table", np.int64),
     ("load_base", np.int64),
+    ("period", np.int64),  # of a `Thinning`, or 0
+    ("window", np.int64),
     # How far the launch has got
     ("request", np.int64),
     ("executed", np.int64),
@@ -53,11 +55,18 @@ CONTROL = record(
     ("finished", np.int64),
     ("slot", np.int64),  # the one being run
     ("wave", np.int64),  # the wave of it that stopped...
-    ("status", np.int64),  # ...with this fault
+    ("status", np.int64),  # ...with this fault, end or barrier
     ("unseen_stop", np.int64),  # with which a call from the timing model ended, until Python has it
     ("open_slots", np.int64),
     ("finished_before_pass", np.int64),
 )
+
+
+class Thinning(NamedTuple):
+    """Of each `period` instructions of a wave, its path has only a `window` from the middle."""
+
+    period: int = 0
+    window: int = 0
 
 
 class Machine(NamedTuple):

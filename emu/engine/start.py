@@ -40,7 +40,7 @@ def start_of(dispatch: Dispatch) -> Start:
     wave_counts = np.array([-(-prod(shape) // lanes) for shape in shapes], np.int64)
     sgprs, waves = np.zeros((len(shapes), len(threads), SCALAR_SLOTS), np.uint32), np.arange(len(threads))
     sgprs[..., EXEC_LO : EXEC_LO + lanes // 32] = np.packbits(active, axis=-1, bitorder="little").view("<u4")
-    ids, given = _group_id_sgprs(kernel)
+    ids, given = group_id_sgprs(kernel)
     if kernel.descriptor.rsrc2 >> 10 & 1:  # the workgroup's information
         sgprs[..., given], given = wave_counts[:, None] | waves << 20 | (waves == 0) << 31, given + 1
     if kernel.target.generation == 12:
@@ -59,7 +59,7 @@ def start_of(dispatch: Dispatch) -> Start:
     )
 
 
-def _group_id_sgprs(kernel: Kernel) -> tuple[list[int], int]:
+def group_id_sgprs(kernel: Kernel) -> tuple[list[int], int]:
     """Also the first SGPR that is left. RDNA4 keeps the ids in TTMPs, so there they take none."""
     rsrc2 = kernel.descriptor.rsrc2
     ids, free = [SINK_SLOT] * 4, rsrc2 >> 1 & 31

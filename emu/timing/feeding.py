@@ -1,9 +1,10 @@
 """More steps for the waves whose ring has run dry."""
 
-from _rdnasim.jit import jit
+from _rdnasim.jit import jit, trailing_zeros
 from emu.paths import try_refill
 from emu.timing.accounting.stalls import Cause
 from emu.timing.constants import SIMDS_PER_WGP
+from emu.timing.core.barriers import Workgroup
 from emu.timing.core.head import hold
 from emu.timing.core.sequencer import prepare
 from emu.timing.core.wave import ResidentWave
@@ -21,14 +22,23 @@ def feed_starved(m: Model) -> None:
             progress.is_refilled = True
             return
         progress.starved -= 1
-        progress.is_refilled = wave.starved = False
-        if _is_dry(m, wave):  # it stands at a barrier, where its source waits for the others
-            wave.barrier.waiting, wave.barrier.signalled = True, m.groups[wave.group].passed + 1
-            continue
-        wgp = m.wgps[wave.simd // SIMDS_PER_WGP]
-        hold(m.ledger, wave.head, wgp.now + 1, Cause.BARRIER.value)
-        prepare(m, wave)
-        wgp.next = min(wgp.next, m.simds[wave.simd].contest.next)
+        progress.is_refilled, group = False, m.groups[wave.group]
+        left, group.stranded = group.stranded | 1 << wave.member, 0
+        while left:
+            _resume(m, group, m.waves[wave.group * m.job[0].group_waves + trailing_zeros(left)])
+            left &= left - 1
+
+
+@jit
+def _resume(m: Model, group: Workgroup, wave: ResidentWave) -> None:
+    """If it is still dry, its source waits at a barrier for the others, and one of their refills will bring more."""
+    if _is_dry(m, wave):
+        group.stranded |= 1 << wave.member
+        return
+    wave.starved, wgp = False, m.wgps[wave.simd // SIMDS_PER_WGP]
+    hold(m.ledger, wave.head, wgp.now + 1, Cause.BARRIER.value)
+    prepare(m, wave)
+    wgp.next = min(wgp.next, m.simds[wave.simd].contest.next)
 
 
 @jit

@@ -20,6 +20,7 @@ class Clock(Record):
     horizon: int
     wgp: int
     until: int
+    pause: int  # the loop also returns after the quantum that passes this
     next_launch: int
     ended_before: int  # waves that had ended by `now`
 
@@ -32,7 +33,7 @@ def advance(m: Model, d: Dispatcher, clocks: Array[Clock]) -> int:
     feed_starved(m)
     while steps_left > 0 and not _needs_python(m):
         if clock.wgp == len(m.wgps):
-            if clock.now >= clock.until:
+            if clock.now >= clock.pause:
                 return 0
             clock.horizon = min(clock.now + QUANTUM, clock.until)
             clock.next_launch = launch_groups(m, d, clock.now, clock.horizon)

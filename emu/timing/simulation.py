@@ -66,8 +66,16 @@ class Simulation:
 
     def run(self, until: int = NEVER, progress: Callable[[int, int], None] | None = None) -> None:
         """Run every cycle before `until`. `progress` is told of the workgroups and instructions done."""
+        self._run(until, until, progress)
+
+    def run_past(self, cycle: int) -> int:
+        """Returns how far it came. Unlike `run`, it cuts no WGP's turn short, so the pause changes nothing."""
+        self._run(NEVER, cycle, None)
+        return self.cycles if self.finished else int(self._clock.now)
+
+    def _run(self, until: int, pause: int, progress: Callable[[int, int], None] | None) -> None:
         m, state, clock, report_at = self.model, self.progress, self._clock, 0.0
-        clock.until = until
+        clock.until, clock.pause = until, pause
         while self._advance():
             requests = int(state.requests)
             if requests & Request.REFILL:
@@ -79,7 +87,7 @@ class Simulation:
             if progress and time.monotonic() >= report_at:
                 report_at = time.monotonic() + 0.1
                 progress(int(state.groups_ended), int(state.instructions))
-        if not self.finished and clock.now < until and clock.horizon < until:
+        if not self.finished and clock.now < pause and clock.horizon < until:
             raise RuntimeError(f"the timing model has no wave left that can go on, at cycle {clock.now:,}")
 
     def _start_groups(self) -> None:

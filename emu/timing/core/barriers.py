@@ -11,6 +11,7 @@ class Workgroup(Record):
     arrived: int
     passed: int  # barriers so far
     released: int  # when the latest one lets its waves go
+    stranded: int  # a bit for each member to which a refill brought no step
 
 
 class BarrierTicket(Record):

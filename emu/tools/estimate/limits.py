@@ -1,16 +1,12 @@
 """How busy each unit of the card is, and which of them bounds the kernel."""
 
-from typing import Any, Literal, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Literal, NamedTuple
 
 from emu.timing.chips.gpus import Gpu, Level
 from emu.timing.chips.residency import WAVE_SLOTS
 from emu.timing.constants import SIMDS_PER_WGP
 from emu.timing.memory.caches import busy_cycles
 from emu.timing.simulation import Simulation
-from isa import Kernel
 from isa.classes import Unit
 
 Bound = Literal["VALU", "WMMA", "SALU", "LDS", "memory bandwidth", "launch rate", "latency", "occupancy"]
@@ -27,13 +23,6 @@ _UNITS: dict[Unit, tuple[str, Bound, int]] = {  # and how many a WGP has
     Unit.VMEM: ("memory path", "memory bandwidth", 2),
 }
 _ONE_PIPE = (Unit.VALU, Unit.F64, Unit.WMMA)  # these hold each other up
-
-_F32_FLOPS = {  # in a lane
-    **{f"v_{form}{name}_f32": 2 for form in ("", "dual_") for name in ("fmac", "fmaak", "fmamk")},
-    **{f"v_{form}{name}_f32": 1 for form in ("", "dual_") for name in ("add", "sub", "subrev", "mul", "mul_dx9_zero")},
-    **dict.fromkeys(("v_fma_f32", "v_fma_mix_f32", "v_fma_dx9_zero_f32", "v_fmac_dx9_zero_f32"), 2),
-}
-_PEAK_F32_FLOPS = 32 * 2 * 2  # of a SIMD in a cycle: two multiply-adds in each lane
 
 
 class Load(NamedTuple):
@@ -66,15 +55,3 @@ def bound_of(loads: dict[str, Load], waves_per_simd: float) -> Bound:
     if busiest.share >= _SATURATED:
         return busiest.bound
     return "occupancy" if waves_per_simd < _FEW_WAVES else "latency"
-
-
-def f32_peak_share(kernel: Kernel, hits: NDArray[Any], card: Gpu, cycles: int) -> float:
-    """Of the VALU's f32 arithmetic. Inactive lanes count too."""
-    parts = [(each, each.dual) if each.dual else (each,) for each in kernel.program.instructions]
-    flops = np.array([sum(_F32_FLOPS.get(part.opcode.name, 0) for part in each) for each in parts])
-    return float(flops @ hits) * kernel.descriptor.wave_size / (peak_f32_flops(card) * cycles)
-
-
-def peak_f32_flops(card: Gpu) -> int:
-    """In a cycle."""
-    return _PEAK_F32_FLOPS * SIMDS_PER_WGP * card.wgps

@@ -9,28 +9,36 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from emu.engine.dispatch import Dispatch
 from emu.timing.chips.gpus import Gpu, Level, Share
 from emu.timing.core.dispatcher import resident_groups
 from emu.timing.memory.caches import Caches, traffic
 from emu.timing.memory.ports import Link
 from emu.tools.estimate.plan import Plan, own_groups
 from emu.tools.estimate.problem import Problem
-from emu.tools.estimate.trial import Trial
+from emu.tools.estimate.trial import Mark, Trial
 
-_BEGINNING = 8  # each look at a beginning takes this fraction of the budget
+_BEGINNING = 384  # steps of each wave of the first round, whatever the budget
+_SLOWER = 1.3  # a whole card that begins so much slower than the slice has a limit that the shares do not cover
 _LATER_ROUNDS = 2  # in which lines of the earlier ones are looked for
 
 
-def with_shares(problem: Problem, dispatch: Dispatch, card: Gpu, plan: Plan, per_group: float, budget: int) -> Gpu:
-    """The plan's slice, with as much of each level as leaves that just as busy, and as full, as on the whole card."""
-    most, part = budget / _BEGINNING, plan.share / dispatch.groups
-    whole, reached = _on_whole_card(problem, dispatch, card, per_group, most)
+def with_shares(problem: Problem, plan: Plan, per_group: float, dilution: float) -> tuple[Gpu, float]:
+    """The plan's slice, with as much of each level as leaves that just as busy, and as full, as on the whole card.
+
+    Also by what factor the whole card may be slower all the same. The paths are thinned to one part in `dilution`.
+    """
+    dispatch, card, part = problem.dispatch, problem.card, plan.share / problem.dispatch.groups
+    most = _BEGINNING * min(resident_groups(dispatch, card), dispatch.groups) * dispatch.waves_per_group
+    whole, reached, beginning = _on_whole_card(problem, per_group, most)
+
+    def begun(gpu: Gpu) -> Trial:
+        groups = min(plan.share, resident_groups(dispatch, gpu))
+        trial = Trial(problem, gpu, own_groups(groups, card, gpu))
+        trial.run(beginning.instructions * groups / beginning.groups)
+        return trial
 
     def ratios(gpu: Gpu) -> NDArray[np.float64]:
-        trial = Trial(problem, gpu, own_groups(min(plan.share, resident_groups(dispatch, gpu)), card, gpu))
-        trial.run(most * part)
-        own = _traffic(trial.caches) * part
+        own = _traffic(begun(gpu).caches) * part
         return np.asarray(np.divide(own, whole, out=np.ones(len(Level)), where=own * whole > 0))
 
     # What a cache takes in is the traffic behind it.
@@ -41,7 +49,10 @@ def with_shares(problem: Problem, dispatch: Dispatch, card: Gpu, plan: Plan, per
     bandwidth = ratios(replace(plan.gpu, shares=shares)).tolist()
     shares = {level: share._replace(bandwidth=bandwidth[level]) for level, share in shares.items()}
     shares[Level.DRAM] = shares[Level.DRAM]._replace(reached=reached)
-    return replace(plan.gpu, shares=shares)
+    slowdown = beginning.cycle / begun(replace(plan.gpu, shares=shares)).marks[-1].cycle
+    # Thinned rounds touch less, so the cache that carries lines from one to the next must shrink with them.
+    shares[Level.INFINITY_CACHE] = shares[Level.INFINITY_CACHE]._replace(capacity=taken_in[Level.DRAM] / dilution)
+    return replace(plan.gpu, shares=shares), slowdown if slowdown > _SLOWER else 1.0
 
 
 def _traffic(caches: Caches) -> NDArray[np.float64]:
@@ -49,14 +60,13 @@ def _traffic(caches: Caches) -> NDArray[np.float64]:
     return np.asarray(traffic(caches) / max(caches.ports["moved"][: Link.L1].sum(), 1))
 
 
-def _on_whole_card(
-    problem: Problem, dispatch: Dispatch, card: Gpu, per_group: float, most: float
-) -> tuple[NDArray[np.float64], float]:
-    """The first round's traffic, and what part of that for DRAM remains in the average round.
+def _on_whole_card(problem: Problem, per_group: float, most: float) -> tuple[NDArray[np.float64], float, Mark]:
+    """The first round's traffic, what part of that for DRAM remains in the average round, and how far it was timed.
 
     A later round finds an earlier one's lines in the Infinity Cache, if all that was read since then fits there too.
     """
-    one_round, by_round, tags = resident_groups(dispatch, card), [], None
+    dispatch, card = problem.dispatch, problem.card
+    one_round, by_round, ends, tags = resident_groups(dispatch, card), [], [], None
     room = card.cache_bytes(Level.INFINITY_CACHE)
     for first in range(0, dispatch.groups, one_round)[: 1 + _LATER_ROUNDS]:
         trial = Trial(problem, card, np.arange(first, min(first + one_round, dispatch.groups)))
@@ -70,8 +80,9 @@ def _on_whole_card(
         )
         room -= late_bytes + (late_bytes - early_bytes) / max(late - early, 1) * (per_group * groups - late)
         by_round.append(_traffic(trial.caches))
+        ends.append(trial.marks[-1])
         tags = trial.caches.infinity_cache
         if late_bytes == 0 or room < 0:
             break
     rounds, (at_first, later) = max(dispatch.groups / one_round, 1), (by_round[end][Level.DRAM] for end in (0, -1))
-    return by_round[0], (1 + (rounds - 1) * min(later / at_first, 1)) / rounds if at_first else 1.0
+    return by_round[0], (1 + (rounds - 1) * min(later / at_first, 1)) / rounds if at_first else 1.0, ends[0]

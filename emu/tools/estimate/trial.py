@@ -1,15 +1,14 @@
-"""Timing a sample of workgroups, and noting its progress on the way."""
+"""Timing a launch or a sample of its workgroups, and noting its progress on the way."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from math import inf
+from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
+from _rdnasim.jit.records import Ints
+from emu.engine.machine import Thinning
 from emu.timing.chips.gpus import Gpu
-from emu.timing.core.dispatcher import resident_groups
 from emu.timing.memory.caches import Caches
-from emu.timing.memory.ports import QUANTUM
 from emu.timing.simulation import Setup, Simulation
 from emu.tools.estimate.problem import Problem
 
@@ -23,35 +22,51 @@ class Mark(NamedTuple):
 
 
 class Trial:
-    def __init__(self, problem: Problem, gpu: Gpu, sample: NDArray[np.int64]) -> None:
-        executor, setup = (
-            problem.executor(sample),
-            Setup(gpu=gpu, caches=problem.warmth, cold=problem.cold, groups=len(sample)),
+    def __init__(
+        self, problem: Problem, gpu: Gpu, sample: Ints | None = None, thinning: Thinning | None = None
+    ) -> None:
+        """With no sample, it is what `run` would do."""
+        self._problem, self.executor, held = problem, problem.executor(sample, thinning), problem.device.caches
+        caches = held.copy() if held and sample is None and not problem.cold else problem.warmth
+        setup = Setup(
+            gpu=gpu,
+            caches=caches,
+            cold=problem.cold,
+            first_cycle=problem.device.cycle,
+            groups=self.executor.launch.groups,
         )
-        self.simulation = Simulation(executor.launch.dispatch, executor, setup)
+        self.simulation = Simulation(problem.dispatch, self.executor, setup)
         self.caches: Caches = self.simulation.model.hierarchy.caches
-        self._marks = [Mark(0, 0, 0)]
+        self.marks = [Mark(0, 0, 0)]
 
-    def run(self, most: float, report: Callable[[int], None] | None = None) -> Mark:
-        """Up to the sample's end, or until `most` instructions have issued."""
-        simulation, marks = self.simulation, self._marks
+    def run(self, most: float = inf, *, expected: float | None = None) -> Mark:
+        """Up to the end, or until `most` instructions have issued. With the `expected` count, it shows its progress."""
+        simulation, marks, progress = self.simulation, self.marks, self._problem.progress
         while not simulation.finished and marks[-1].instructions < most:
-            until = marks[-1].cycle + QUANTUM * (marks[-1].cycle // (QUANTUM * _MARKS) + 2)
-            simulation.run(until)
-            issued, cycle = simulation.instructions, simulation.cycles if simulation.finished else until
+            cycle = simulation.run_past(marks[-1].cycle + marks[-1].cycle // _MARKS + 1)
+            issued = simulation.instructions
             marks.append(Mark(cycle, int(simulation.progress.groups_started), issued))
-            if report:
-                report(issued)
+            if progress and expected:
+                progress(int(simulation.dispatch.groups * min(issued / expected, 1)), issued)
         return marks[-1]
 
-    def steady_rate(self) -> float:
-        """Instructions a cycle, after the first round and before the end: over whole rounds, if there are any."""
-        simulation, marks, last = self.simulation, self._marks, self._marks[-1]
-        one_round = resident_groups(simulation.dispatch, simulation.setup.gpu)
-        if simulation.finished and simulation.groups > one_round:
-            last = next(mark for mark in marks if mark.groups == simulation.groups)
-        started = last.groups - (last.groups - one_round - 1) // one_round * one_round
-        first = next((mark for mark in marks if mark.groups >= started), last)
-        if first.instructions > last.instructions * 0.75:
-            first = [mark for mark in marks if mark.instructions <= last.instructions / 4][-1]
-        return (last.instructions - first.instructions) / (last.cycle - first.cycle)
+
+class Outcome(NamedTuple):
+    """What a trial says of the whole launch."""
+
+    simulation: Simulation
+    cycles: float
+    low: float
+    high: float
+    hits: NDArray[Any]  # of each instruction, over the launch
+    owed: float  # the instructions that fall to the WGPs that were timed
+    doubts: tuple[str, ...] = ()
+
+    @property
+    def spread(self) -> float:
+        return max(self.high / self.cycles - 1, 1 - self.low / self.cycles)
+
+
+def in_full(trial: Trial, expected: float | None = None) -> Outcome:
+    cycles, executor = trial.run(expected=expected).cycle, trial.executor
+    return Outcome(trial.simulation, cycles, cycles, cycles, executor.hits, executor.executed)

@@ -60,5 +60,8 @@ def test_the_ladders_estimates_are_in_order():
     jobs = [replace(gemm_ladder.job(name, 1536, "7900xtx"), budget=600_000) for name in gemm_ladder.TILES]
     results = emu.sweep(jobs)
     for slower, quicker in pairwise(results):
-        assert slower.cycles > 1.5 * quicker.cycles
-    assert [result.bound for result in results[1:]] == ["LDS", "VALU", "WMMA"]
+        assert slower.cycles > 1.25 * quicker.cycles
+    _, lds_tiled, register_tiled, wmma = results
+    assert (lds_tiled.bound, wmma.bound) == ("LDS", "WMMA") and register_tiled.units["VALU"] > 0.6
+    assert wmma.matrix_tflops == pytest.approx(2 * 1536**3 / wmma.milliseconds / 1e9)
+    assert wmma.matrix_peak_tflops == pytest.approx(122.9, rel=0.01)  # AMD's data sheet

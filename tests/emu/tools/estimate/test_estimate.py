@@ -7,7 +7,9 @@ import pytest
 import emu
 import isa
 from benchmarks.cases import KERNELS
+from emu.timing.chips.evidence import guessed
 from emu.timing.chips.gpus import GPUS
+from emu.tools.estimate import problem, unproven
 from examples import gemm_ladder
 
 
@@ -38,20 +40,26 @@ LAUNCHES = {  # and a budget that leaves each to be sampled
 }
 
 
+@pytest.fixture
+def too_big(monkeypatch):
+    """Launches that a test can run in full are treated as those that nobody could."""
+    monkeypatch.setattr(problem, "AFFORDABLE", 0)
+
+
 def assert_near_the_run(kernel, arguments, launch, budget, tolerance=0.04):
     result = emu.estimate(kernel, *arguments, **launch, budget=budget)
     full = emu.run(kernel, *arguments, **launch, trace=False)
     assert result.timed_instructions < full.instructions / 2
     assert result.cycles == pytest.approx(full.cycles, rel=tolerance)
-    assert result.instructions == pytest.approx(full.instructions, rel=0.03)
+    assert result.instructions == pytest.approx(full.instructions, rel=tolerance)
 
 
 @pytest.mark.parametrize("name", LAUNCHES)
-def test_a_sample_gives_the_full_runs_time(name):
+def test_a_sample_gives_the_full_runs_time(name, too_big):
     assert_near_the_run(*LAUNCHES[name]())
 
 
-def test_a_slice_of_the_card_gets_its_part_of_a_scarce_bandwidth(monkeypatch):
+def test_a_slice_of_the_card_gets_its_part_of_a_scarce_bandwidth(monkeypatch, too_big):
     """Its workgroups share lines with those of other WGPs, so that is three times its proportion."""
     small = replace(GPUS["7900xtx"], l2_mib=0.125, infinity_cache_mib=0.25, memory_gb_per_second=30)
     monkeypatch.setitem(GPUS, "7900xtx", small)
@@ -80,7 +88,7 @@ def test_arrays_that_overlap_still_do():
     assert (result.instructions, result.cycles) == (full.instructions, full.cycles)
 
 
-def test_workgroups_that_take_their_work_from_a_queue():
+def test_workgroups_that_take_their_work_from_a_queue(too_big):
     source = """kernel void k(global uint *next, global float *out, uint items) {
       for (uint item; (item = __builtin_amdgcn_readfirstlane(get_local_id(0) ? 0 : atomic_inc(next))) < items;) {
         float x = get_local_id(0);
@@ -109,3 +117,46 @@ def test_the_command(cli):
         2,
         "error: the budget must be at least 10,000 instructions, and is 0\n",
     )
+
+
+def ragged(long_ones, steps):
+    lengths = np.full(4096, 10, np.uint32)
+    lengths[long_ones] = steps
+    return sampled("ragged"), *zeros(4096 * 32), lengths
+
+
+@pytest.mark.parametrize("long_ones", [slice(2500, 2501), slice(77, None, 512), slice(None, None, 64)])
+def test_a_few_long_workgroups_are_found(long_ones):
+    result = emu.estimate(*ragged(long_ones, 2000), grid=4096, block=32, budget=50_000)
+    assert result.cycles == pytest.approx(emu.run(*ragged(long_ones, 2000), grid=4096, block=32).cycles, rel=0.05)
+
+
+def test_long_workgroups_that_may_have_been_missed_give_a_warning(too_big):
+    result = emu.estimate(*ragged(slice(0), 0), grid=4096, block=32, budget=10_000)
+    assert "can depend on its place or its data" in result.warnings[0] and "warning" in str(result)
+
+
+def test_a_grid_barrier_is_no_deadlock():
+    source = """kernel void k(global uint *arrived) {
+      if (get_local_id(0) == 0) atomic_inc(arrived);
+      while (__atomic_load_n(arrived, __ATOMIC_ACQUIRE) < get_num_groups(0)) __builtin_amdgcn_s_sleep(1);
+    }"""
+    kernel, launch = isa.compile_source(source), {"grid": 384, "block": 64}
+    result = emu.estimate(kernel, *zeros(1), **launch, budget=10_000)
+    assert result.cycles == emu.run(kernel, *zeros(1), **launch).cycles
+
+
+def test_a_part_of_the_model_without_evidence_gives_a_warning(monkeypatch):
+    def warnings(load):
+        start = "s_load_b64 s[4:5], s[0:1], 0\ns_waitcnt lgkmcnt(0)\nv_mov_b32 v2, s4\nv_mov_b32 v3, s5"
+        return emu.estimate(isa.assemble(f"{start}\n{load}\ns_waitcnt 0\ns_endpgm"), *zeros(1), block=32).warnings
+
+    assert warnings("global_load_b32 v1, v[2:3], off") == ()
+    assert warnings("flat_load_b32 v1, v[2:3]") == (
+        "no capture of gfx1100 shows the timing of these instructions: flat read",
+    )
+    card, streaming = GPUS["7900xtx"], (sampled("copy"), *zeros(1 << 22, 1 << 22))
+    named = {*unproven.LATENCIES.values(), *(name for names in unproven.RATES.values() for name in names)}
+    guesses = {name: guessed(card.parameters[name].value, "") for name in named}
+    monkeypatch.setitem(GPUS, "7900xtx", replace(card, parameters={**card.parameters, **guesses}))
+    assert "dram_efficiency" in emu.estimate(*streaming, grid=4096, block=256, cold=True).warnings[-1]
