@@ -19,14 +19,20 @@ from emu.device.kernels import is_saved_launch, load_for
 from emu.device.modules import LoadedModule
 from emu.device.options import LaunchOptions
 from emu.device.state import DeviceState
+from emu.hosts.spirv.sources import ShaderOptions, is_shader
 from emu.timing.chips.gpus import gpu_for
-from isa import CodeObject, InputError
+from isa import CodeObject, InputError, Kernel
 
 KernelFile = Annotated[
     Path,
     Argument(
-        metavar="KERNEL", help="A code object, bundle or HIP binary; HIP, OpenCL C, LLVM IR or assembly; a .launch."
+        metavar="KERNEL",
+        help="A code object, bundle or HIP binary; HIP, OpenCL C, LLVM IR or assembly; a .spv or .comp; a .launch.",
     ),
+]
+Constants = Annotated[
+    list[str] | None,
+    Option("--constant", metavar="ID=VALUE", help="Set a shader's specialization constant, by its id or name."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
@@ -49,11 +55,26 @@ class LaunchFlags:
         list[str] | None, Option("--symbol", metavar="NAME=SPEC", help="Set a global, such as a __constant__.")
     ] = None
     lds: Annotated[int | None, Option(metavar="BYTES", help="Dynamic LDS, beyond the kernel's own.")] = None
-    wave_size: Annotated[int | None, Option(help="32 or 64, for source and bare code.  [default: 32]")] = None
+    wave_size: Annotated[
+        int | None,
+        Option(
+            "--wave-size",
+            "--subgroup-size",
+            help="32 or 64, for source, bare code and shaders.  [default: 32; a shader's is RADV's choice]",
+        ),
+    ] = None
     wgp_mode: Annotated[bool | None, Option("--wgp-mode/--cu-mode", help="For source and bare code.")] = None
-    flags: Annotated[list[str] | None, Option(metavar="TEXT", help="More options for clang, such as '-DN=64 -g'.")] = (
-        None
-    )
+    flags: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="More options for clang or glslang, such as '-DN=64 -g'.")
+    ] = None
+    constants: Constants = None
+    sampler: Annotated[
+        str | None,
+        Option(
+            metavar="FILTER,MODE",
+            help="A shader's: nearest or linear; clamp, repeat, mirror or border.  [default: nearest,clamp]",
+        ),
+    ] = None
     max_instructions: Annotated[
         int | None, Option(help="Stop a runaway kernel here.  [default: 200 million, and 2 million for each wave]")
     ] = None
@@ -63,6 +84,11 @@ class LaunchFlags:
         """The launch that these flags describe. `values` are the parsed `--arg`s, where two launches share them."""
         if is_saved_launch(file):
             yield self._saved(file)
+            return
+        if is_shader(file):
+            from emu.hosts.spirv.launch import shader_case
+
+            yield shader_case(file, self.values() if values is None else values, self.options(), self._for_shader())
             return
         code = self.code(file)
         device = DeviceState.for_target(code.target, self.gpu)
@@ -77,7 +103,19 @@ class LaunchFlags:
         with case_of(device, kernel, self.values() if values is None else values, self.options()) as case:
             yield case
 
+    def kernel(self, file: Path) -> Kernel:
+        """For a command that does not run it."""
+        if is_saved_launch(file):
+            return self._saved(file).launch.dispatch.kernel
+        if is_shader(file):
+            from emu.hosts.spirv.launch import shader_case
+
+            return shader_case(file, None, self.options(), self._for_shader()).launch.dispatch.kernel
+        return self.code(file).kernel(self.name)
+
     def code(self, file: Path) -> CodeObject:
+        if self.constants or self.sampler:
+            raise InputError(f"--constant and --sampler are for Vulkan shaders, and {file} is not one")
         load = partial(
             isa.load, file, wave_size=self.wave_size, wgp_mode=self.wgp_mode, flags=" ".join(self.flags or ())
         )
@@ -95,6 +133,14 @@ class LaunchFlags:
             defaults.lds_bytes if self.lds is None else self.lds,
             self.max_instructions,
         )
+
+    def _for_shader(self) -> ShaderOptions:
+        if self.symbols or self.lds is not None or self.wgp_mode is not None:
+            raise InputError(
+                "a shader takes no --symbol, --lds or --wgp-mode: it has no globals, and RADV settles the rest"
+            )
+        flags = " ".join(self.flags or ())
+        return ShaderOptions(self.name, self.arch, self.gpu, self.wave_size, flags, self.constants or (), self.sampler)
 
     def _saved(self, file: Path) -> Case:
         from emu.device.saved import open_launch

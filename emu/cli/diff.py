@@ -17,6 +17,7 @@ from emu.device.arguments import Value
 from emu.device.cases import Case, with_other_kernel
 from emu.device.kernels import is_saved_launch
 from emu.device.options import LaunchOptions
+from emu.hosts.spirv.sources import is_shader
 from emu.tools.diff import diff_cases, is_capture
 from isa import InputError
 
@@ -33,13 +34,14 @@ def diff(
     lds_b: Annotated[int | None, Option(metavar="BYTES", help="--lds, for B.")] = None,
     wave_size_b: Annotated[int | None, Option(help="--wave-size, for B.")] = None,
     flags_b: Annotated[list[str] | None, Option(metavar="TEXT", help="--flags, for B.")] = None,
+    constant_b: Annotated[list[str] | None, Option(metavar="ID=VALUE", help="--constant, for B.")] = None,
     no_timing: Annotated[bool, Option("--no-timing", help="Leave out cycles and stalls, which is quicker.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run two versions of a kernel on the same inputs: outputs, cycles, stalls, mix and registers."""
-    own = {"name": kernel_b, "arch": arch_b, "grid": grid_b, "block": block_b, "lds": lds_b}
-    own |= {"wave_size": wave_size_b}
-    changes: dict[str, Any] = {name: value for name, value in (own | {"flags": flags_b}).items() if value is not None}
+    own: dict[str, Any] = {"name": kernel_b, "arch": arch_b, "grid": grid_b, "block": block_b, "lds": lds_b}
+    own |= {"wave_size": wave_size_b, "constants": constant_b and [*(flags.constants or ()), *constant_b]}
+    changes = {name: value for name, value in (own | {"flags": flags_b}).items() if value is not None}
     if second is None and replace(flags, **changes) == flags:
         raise InputError("name a second version: a file B, or an option for it such as --kernel-b or --flags-b")
     second = second or first
@@ -69,6 +71,8 @@ def _second(
         if is_saved_launch(second) and not is_saved_launch(first):
             raise InputError("a saved launch goes first, as A")
         return flags.open(second, values)
+    if is_shader(second):
+        raise InputError("a saved launch's descriptors fit its own shader alone; save a launch of the new one too")
     old = a.launch.dispatch
     code = replace(flags, arch=flags.arch or old.kernel.target.name).code(second)
     kernel = code.kernel(flags.name or (old.kernel.name if len(code.kernel_names) > 1 else None))

@@ -2,15 +2,18 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from emu.cli._launch import AsJson, parse_sizes
+from emu.cli._launch import AsJson, Constants, LaunchFlags, parse_sizes
+from emu.device.kernels import is_saved_launch
+from emu.hosts.spirv.sources import is_shader
 from emu.timing.chips.residency import WAVE_SLOTS, Occupancy
 from emu.tools.occupancy import occupancy as occupancy_of
-from isa import InputError, Kernel, load
+from isa import InputError, Kernel
 from isa.kernel import own_code
 
 
@@ -25,6 +28,8 @@ def occupancy(
     wgp_mode: Annotated[
         bool | None, Option("--wgp-mode/--cu-mode", "--wgp/--cu", help="The mode. [default: the kernel's, or WGP]")
     ] = None,
+    flags: Annotated[list[str] | None, Option(metavar="TEXT", help="More options for clang or glslang.")] = None,
+    constants: Constants = None,
     live: Annotated[bool, Option("--live", help="List the live VGPRs at each instruction.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -32,7 +37,12 @@ def occupancy(
     if file is None and (live or (vgprs is None and lds is None and block is None)):
         raise InputError("--live needs a kernel" if live else "give a kernel, or some of --vgprs, --lds and --block")
     shape = None if block is None else parse_sizes("--block", block)
-    loaded = load(file, arch=arch, wave_size=wave_size, wgp_mode=wgp_mode).kernel(kernel) if file else None
+    build = LaunchFlags(kernel, arch, wave_size=wave_size, flags=flags, constants=constants)
+    if file and is_saved_launch(file):
+        build = LaunchFlags()
+    elif file and not is_shader(file):
+        build = replace(build, wgp_mode=wgp_mode)
+    loaded = build.kernel(file) if file else None
     found = occupancy_of(
         loaded, arch=arch, vgprs=vgprs, lds_bytes=lds, block=shape, wave_size=wave_size, wgp_mode=wgp_mode
     )

@@ -4,9 +4,8 @@ import json
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from numpy.typing import NDArray
 from typer import Option
 
 from _rdnasim.files import destination_of, file_destination
@@ -14,7 +13,7 @@ from emu.cli._arrays import json_numbers, save_array
 from emu.cli._launch import AsJson, KernelFile, LaunchFlags, with_launch_flags
 from emu.cli._outputs import check_output
 from emu.cli._progress import progress_bar
-from emu.device.cases import Case
+from emu.device.cases import Buffer, Case
 from emu.tools.run import RunOptions, run_launch
 from isa import InputError
 
@@ -54,13 +53,15 @@ def run(
             check_output(path, file)
             if paths.count(target) > 1:
                 raise InputError(f"cannot write {path}: it is named for two outputs")
-        shown = {index: _buffer_at(index, case, "--print") for index in show or ()}
+        to_show = {index: _buffer_at(index, case, "--print") for index in show or ()}
         # With --json, standard output has no room for what the kernel prints.
         with progress_bar(case.launch.groups) as progress, redirect_stdout(sys.stderr if as_json else sys.stdout):
             result = run_launch(case.device, case.launch, options, progress)
+        shown = {index: buffer.contents(case.launch.space) for index, buffer in to_show.items()}
+        arrays = [(buffer.contents(case.launch.space), path) for buffer, path in saves]
     if out and result.capture:
         result.capture.save(out)  # first, since its folder must be empty, and an array may go there too
-    for array, path in saves:
+    for array, path in arrays:
         save_array(array, path)
     if as_json:
         figures = {
@@ -75,18 +76,18 @@ def run(
         print(f"argument {index}\n{array}")
 
 
-def _buffer_at(index: str, case: Case, option: str) -> NDArray[Any]:
+def _buffer_at(index: str, case: Case, option: str) -> Buffer:
     """`2.1` is member 1 of the struct that is argument 2."""
     path = tuple(int(part) if part.isdecimal() else -1 for part in index.split("."))
     if not 0 <= path[0] < case.argument_count:
         raise InputError(f"{option}: there is no argument {index}; there are {case.argument_count}, counted from 0")
     for buffer in case.buffers:
         if buffer.path == path:
-            return buffer.contents(case.launch.space)
+            return buffer
     raise InputError(f"{option}: argument {index} is not a buffer")
 
 
-def _save(spec: str, case: Case) -> tuple[NDArray[Any], Path]:
+def _save(spec: str, case: Case) -> tuple[Buffer, Path]:
     index, _, path = spec.partition("=")
     if not path:
         raise InputError(f"--save {spec}: write it as INDEX=FILE.npy")

@@ -28,10 +28,16 @@ class Buffer(NamedTuple):
     address: int
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
+    texels: NDArray[np.intp] | None = None  # of an image: where each lies, counted in texels
 
     def contents(self, space: AddressSpace) -> NDArray[Any]:
+        """A view, but for an image a copy."""
         size = self.dtype.itemsize * int(np.prod(self.shape))
-        return np.ndarray(self.shape, self.dtype, space.view(self.address, size))
+        if self.texels is None:
+            return np.ndarray(self.shape, self.dtype, space.view(self.address, size))
+        texel_bytes = size // len(self.texels)
+        memory = space.view(self.address, (self.texels.max() + 1) * texel_bytes).view(f"V{texel_bytes}")
+        return np.ndarray(self.shape, self.dtype, memory[self.texels])
 
 
 class Case(NamedTuple):
@@ -57,7 +63,8 @@ def case_of(device: DeviceState, kernel: Kernel, values: Sequence[Value], option
     with device.launching(kernel, [prepared(value, (index,)) for index, value in enumerate(values)], options) as launch:
         addresses = {id(each.data): each.address for each in launch.space}
         buffers = [
-            Buffer(_name(path), path, addresses[id(array)], array.dtype, array.shape) for path, array in arrays.items()
+            Buffer(argument_name(path), path, addresses[id(array)], array.dtype, array.shape)
+            for path, array in arrays.items()
         ]
         yield Case(device, launch, buffers, len(values))
 
@@ -67,7 +74,9 @@ def saved_case(device: DeviceState, launch: Launch) -> Case:
     values, buffers, reached = _argument_bytes(launch), [], set()
     for index, value in enumerate(values):
         if len(value) == 8 and (found := launch.space.find(address := int.from_bytes(value, "little"))):
-            buffers.append(Buffer(_name((index,)), (index,), address, _BYTE, (found.address + found.size - address,)))
+            buffers.append(
+                Buffer(argument_name((index,)), (index,), address, _BYTE, (found.address + found.size - address,))
+            )
             reached.add(address)
     for each in launch.space:
         if each.address not in reached and each.name != IMAGE and each.data.flags.writeable:
@@ -97,5 +106,5 @@ def _argument_bytes(launch: Launch) -> list[bytes]:
     return [segment[each.offset : each.offset + each.size] for each in arguments]
 
 
-def _name(path: tuple[int, ...]) -> str:
+def argument_name(path: tuple[int, ...]) -> str:
     return f"argument {'.'.join(map(str, path))}"

@@ -23,9 +23,9 @@ class LaunchOptions(NamedTuple):
 
     def shapes(self, kernel: Kernel) -> tuple[Triple, Triple]:
         """The grid and the block, which is by default the size that the kernel requires, or one wave."""
-        grid, limit = _triple("grid", self.grid), min(kernel.max_block_threads or MAX_BLOCK_THREADS, MAX_BLOCK_THREADS)
+        grid, limit = triple("grid", self.grid), min(kernel.max_block_threads or MAX_BLOCK_THREADS, MAX_BLOCK_THREADS)
         default = kernel.required_block or min(kernel.descriptor.wave_size, limit)
-        block = _triple("block", default if self.block is None else self.block)
+        block = triple("block", default if self.block is None else self.block)
         if kernel.required_block not in (None, block):
             raise InputError(
                 f"{kernel.name} was compiled for a block of {kernel.required_block}, and was given {block}"
@@ -35,7 +35,7 @@ class LaunchOptions(NamedTuple):
         return grid, block
 
 
-def _triple(name: str, shape: Shape) -> Triple:
+def triple(name: str, shape: Shape) -> Triple:
     try:
         sizes = [shape] if type(shape) is int else [index(size) for size in np.atleast_1d(np.asarray(shape, object))]
     except (TypeError, ValueError):

@@ -14,11 +14,11 @@ from emu.codegen.operands import Op
 from emu.codegen.state import Status
 from emu.codegen.values import U32, U64, Value, constant, first_of, maximum, minimum, select, trailing_zeros
 from emu.semantics.image_formats import TexelLayout
+from emu.semantics.image_layout import TILE_BITS
 from isa.addressing import DIMENSIONS
 
 _FIRST_TYPE, _TYPE_3D = 8, 10  # types 1D and 2D come before 3D, and the arrays after it
 _MAX_LEVELS = 32
-_TILE_BITS = 7
 
 # Where a descriptor keeps a field, on RDNA3 and on RDNA4: its first bit among the 256, and its width.
 _FIELDS = {
@@ -91,7 +91,7 @@ class ImageView:
     def _storage(self, level: Value) -> tuple[Value, Value, Value, Value]:
         """A level's pitch and rows, and its tile. One that is smaller than a tile is stored row by row."""
         width, height = ((self.field(name) >> level) + 1 for name in ("width", "height"))  # halved, rounding up
-        tile_x, tile_y = (_TILE_BITS + 1 - self._size_bits) >> 1, (_TILE_BITS - self._size_bits) >> 1
+        tile_x, tile_y = (TILE_BITS + 1 - self._size_bits) >> 1, (TILE_BITS - self._size_bits) >> 1
         is_tiled = ~self._is_linear & ((width >> tile_x) != 0) & ((height >> tile_y) != 0)
         tile_x, tile_y = select(is_tiled, tile_x, 0), select(is_tiled, tile_y, 0)
         given = select(self._is_flat, self.field("pitch") + 1, 0)
@@ -107,7 +107,7 @@ class ImageView:
             pitch = select(self._is_linear, _aligned(pitch, 8 - self._size_bits), pitch)
             store(offsets + 8 * level, start := load(total, U64))
             store(total, start + pitch.to(U64) * rows * self.layout.size)
-        return offsets, _aligned(load(total, U64), _TILE_BITS)
+        return offsets, _aligned(load(total, U64), TILE_BITS)
 
     def level(self, number: Value) -> MipLevel:
         """Counted from the view's first."""

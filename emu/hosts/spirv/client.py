@@ -22,6 +22,10 @@ class Buffer(NamedTuple):
     data: NDArray[np.uint8]  # mapped
 
 
+class Texels(NamedTuple):
+    view: Handle  # of a buffer
+
+
 class Texture(NamedTuple):
     handle: Handle
     view: Handle  # of all its levels and layers
@@ -32,7 +36,7 @@ class Binding(NamedTuple):
     group: int  # the descriptor set
     number: int
     type: int  # a VkDescriptorType
-    resources: Sequence[Buffer | Texture | None]  # one for each element; None for a sampler alone
+    resources: Sequence[Buffer | Texels | Texture | None]  # one for each element; None for a sampler alone
     sampler: Handle = None
 
 
@@ -45,7 +49,7 @@ class Pipeline(NamedTuple):
 class Client:
     """The first device, with every core feature that it has, and one queue of this family."""
 
-    def __init__(self, family: int = 0, extensions: Sequence[str] = ()) -> None:
+    def __init__(self, family: int = 0, extensions: Sequence[str] = (), device_extensions: Sequence[str] = ()) -> None:
         application = vk.VkApplicationInfo(apiVersion=vk.VK_MAKE_VERSION(1, 3, 0))
         wishes = vk.VkInstanceCreateInfo(pApplicationInfo=application, ppEnabledExtensionNames=list(extensions) or None)
         self.instance = vk.vkCreateInstance(wishes, None)
@@ -58,7 +62,9 @@ class Client:
         # Robust access changes the code, and programs seldom ask for it.
         features.features.robustBufferAccess = chain[0].robustImageAccess = False
         queue = vk.VkDeviceQueueCreateInfo(queueFamilyIndex=family, pQueuePriorities=[1.0])
-        info = vk.VkDeviceCreateInfo(pNext=features, pQueueCreateInfos=[queue])
+        info = vk.VkDeviceCreateInfo(
+            pNext=features, pQueueCreateInfos=[queue], ppEnabledExtensionNames=list(device_extensions) or None
+        )
         self.device = vk.vkCreateDevice(self.physical, info, None)
         self.queue = vk.vkGetDeviceQueue(self.device, family, 0)
         self._pool = self.create("CommandPool", queueFamilyIndex=family)
@@ -83,6 +89,9 @@ class Client:
 
     def buffer(self, size: int) -> Buffer:
         return self._allocate(size)[1]
+
+    def texels(self, buffer: Buffer, format_: int) -> Texels:
+        return Texels(self.create("BufferView", buffer=buffer.handle, format=format_, range=len(buffer.data)))
 
     def texture(
         self, format_: int, view_type: int, extent: Sequence[int], usage: int, levels: int = 1, layers: int = 1
@@ -137,6 +146,14 @@ class Client:
         handle = vk.vkCreateComputePipelines(self.device, None, 1, [info], None)[0]
         return Pipeline(handle, layout, self._sets(layouts, bindings) if bindings else [])
 
+    def name(self, pipeline: Pipeline, name: str) -> None:
+        """This needs VK_EXT_debug_utils."""
+        handle = int(vk.ffi.cast("uintptr_t", pipeline.handle))
+        info = vk.VkDebugUtilsObjectNameInfoEXT(
+            objectType=vk.VK_OBJECT_TYPE_PIPELINE, objectHandle=handle, pObjectName=name
+        )
+        vk.vkGetInstanceProcAddr(self.instance, "vkSetDebugUtilsObjectNameEXT")(self.device, info)
+
     def _set_layout(self, bindings: Sequence[Binding]) -> Handle:
         slots = [
             vk.VkDescriptorSetLayoutBinding(each.number, each.type, len(each.resources), _COMPUTE) for each in bindings
@@ -152,6 +169,8 @@ class Client:
             for index, resource in enumerate(each.resources):
                 if isinstance(resource, Buffer):
                     content = {"pBufferInfo": [vk.VkDescriptorBufferInfo(resource.handle, 0, len(resource.data))]}
+                elif isinstance(resource, Texels):
+                    content = {"pTexelBufferView": [resource.view]}
                 else:
                     view = resource and resource.view
                     content = {"pImageInfo": [vk.VkDescriptorImageInfo(each.sampler, view, vk.VK_IMAGE_LAYOUT_GENERAL)]}

@@ -184,10 +184,8 @@ def timestamps(client):
 def _twice(client, between, same_buffer=True):
     first, second = (holding(client, np.zeros(64, np.uint32)) for _ in range(2))
     pipelines = [adder(client, first), adder(client, first if same_buffer else second)]
-    set_name = vk.vkGetInstanceProcAddr(client.instance, "vkSetDebugUtilsObjectNameEXT")
     for pipeline, name in zip(pipelines, ("producer", "consumer"), strict=True):
-        handle = int(vk.ffi.cast("uintptr_t", pipeline.handle))
-        set_name(client.device, vk.VkDebugUtilsObjectNameInfoEXT(objectType=19, objectHandle=handle, pObjectName=name))
+        client.name(pipeline, name)
     with client.commands() as commands:
         add(commands, pipelines[0], 1)
         between(commands)
