@@ -1,45 +1,46 @@
-"""Every `sh` and `python` block of a page runs, in order, in a scratch copy of the project."""
+"""Every `sh` and `python` block of the manual runs, and prints what its page shows."""
 
-import os
 import re
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+from tests.pages import EXAMPLE, PAGES, ROOT, agrees, examples_of, lacks_captures, refreshed, run
 
 
 def name_of(page):
     return page.name
 
 
-def as_python(language, code):
-    return code if language == "python" else f"__import__('subprocess').run(['sh', '-ec', {code!r}], check=True)"
-
-
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=name_of)
-def test_snippets_run(page, tmp_path):
-    blocks = BLOCK.findall(page.read_text("utf-8"))
-    if not os.environ.get("SQTT_CAPTURES") and any("SQTT_CAPTURES" in code for _, code in blocks):
+@pytest.mark.parametrize("page", list(filter(examples_of, PAGES)), ids=name_of)
+def test_examples_print_what_the_page_shows(page, tmp_path):
+    examples = examples_of(page)
+    if lacks_captures(examples):
         pytest.skip("set SQTT_CAPTURES to a folder of hardware captures")
-    for folder in ("examples", "benchmarks", "hwtests", "notebooks", "scripts", "tests"):
-        shutil.copytree(ROOT / folder, tmp_path / folder)
-    (tmp_path / "page.py").write_text("\n".join(as_python(*block) for block in blocks), "utf-8")
-    environment = os.environ | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
-    if captures := environment.get("SQTT_CAPTURES"):
-        environment["SQTT_CAPTURES"] = str(Path(captures).resolve())
-    child = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert child.returncode == 0, child.stdout[-2000:] + child.stderr[-4000:]
+    for example, printed in zip(examples, run(examples, tmp_path), strict=True):
+        if shown := (example["shown"] or "").splitlines():
+            advice = f"`python -m tests.pages {page.relative_to(ROOT)}` rewrites it"
+            assert agrees(shown, printed), "\n".join([f"It now prints this; {advice}:", *refreshed(shown, printed)])
+
+
+@pytest.mark.parametrize(
+    ("shown", "wanted"),
+    [
+        (["...", "cycles 12", "..."], ["...", "cycles 12", "..."]),
+        (["...", "cycles 1", "..."], ["...", "cycles 12", "..."]),
+        (["kernel k", "...", "took ... s"], ["kernel k", "...", "took ... s"]),
+        (["kernel k", "cycles 9", "took ... s"], ["kernel k", "cycles 12", "took ... s"]),
+        (["cycles 12"], ["kernel k", "cycles 12", "took 0.3 s"]),
+    ],
+)
+def test_stale_output_is_noticed_and_rewritten(shown, wanted):
+    printed = ["kernel k", "cycles 12", "took 0.3 s"]
+    assert agrees(shown, printed) == (shown == wanted)
+    assert refreshed(shown, printed) == wanted
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", BLOCK.sub("", page.read_text("utf-8")))
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", EXAMPLE.sub("", page.read_text("utf-8")))
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
