@@ -10,6 +10,7 @@ import socket
 import struct
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from enum import IntEnum
 from typing import Any
 
@@ -112,11 +113,9 @@ class Process:
     def answer_thread(self, channel: socket.socket, answer: Answer) -> None:
         """Answer one thread's calls until it ends."""
         self._caller.channel, self._caller.answer = channel, answer
-        with channel:
-            try:
-                self._await_return()
-            except (ThreadEnded, ConnectionError):
-                return
+        with suppress(ThreadEnded, ConnectionError):
+            self._await_return()
+        channel.close()  # not after a bug: the program would end, and the server with it, before the bug is told
 
     def _await_return(self) -> int:
         channel = self._caller.channel

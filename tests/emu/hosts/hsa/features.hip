@@ -300,12 +300,30 @@ CASE(assertion) {
     OK(hipDeviceSynchronize());
 }
 
+__global__ void swap_halves(int *values) {
+    __shared__ int staged[64];
+    staged[threadIdx.x] = threadIdx.x;
+    values[threadIdx.x] = staged[threadIdx.x ^ 32];  // with no barrier before it
+}
+
+CASE(race) {
+    int *values = on_device<int>(64);
+    for (int n = 0; n < 2; n++) swap_halves<<<1, 64>>>(values);
+    OK(hipDeviceSynchronize());
+}
+
 CASE(endless) {
     int *words;
     OK(hipHostMalloc(&words, 12));
     memset(words, 0, 12);
     reply<<<1, 1>>>(words);
     while (!__atomic_load_n(words, __ATOMIC_SEQ_CST)) usleep(1000);
-    printf("running\n");
-    OK(hipDeviceSynchronize());
+}
+
+CASE(waiting) { OK(hipDeviceSynchronize()); }
+
+CASE(orphan) {  // a process that has a card of its own, and would outlive this one
+    char line[99];
+    FILE *child = popen("exec setsid /proc/$PPID/exe endless waiting", "r");
+    EXPECT(fgets(line, sizeof line, child) && !strcmp(line, "endless done\n"));
 }
