@@ -42,10 +42,11 @@ class FamilyParameters(Record):
     slice_bytes_per_cycle: int  # of each 256 KiB of L2
     infinity_cache_gb_per_channel: int  # in a second
     dram_efficiency: int  # per cent of the pins' rate that refresh leaves
-    row_change_bytes: int  # that a channel could have moved in the time that it loses by opening a row
-    turnaround_bytes: int  # likewise by turning from reads to a batch of writes, and back
+    row_change_ps: int  # that a channel loses by opening a row, though its other banks go on
+    turnaround_ps: int  # likewise by turning from reads to a batch of writes, and back
     line_write: int  # between stores to one line of L2
-    atomic_turn: int  # between atomic operations on one line of L2
+    atomic_turn: int  # between atomic operations on one address
+    float_add_turn: int  # between a wave's atomic additions of floats to one line and the next wave's, at least
     # In flight, for each CU
     loads_in_flight: int  # instructions
     misses_in_flight: int  # lines
@@ -87,11 +88,12 @@ NAVI3 = {
     "array_store_bytes_per_cycle": fitted(128, "E_8192_32_4, captured on gfx1200"),
     "slice_bytes_per_cycle": fitted(102, "cc-l2-bandwidth"),
     "infinity_cache_gb_per_channel": fitted(122, "cc-infinity-bandwidth"),
-    "dram_efficiency": fitted(95, "dram-bandwidth-8060s and hello-add-16M"),
-    "row_change_bytes": fitted(128, "fluidx3d"),
-    "turnaround_bytes": fitted(512, "copy-256MiB"),
+    "dram_efficiency": fitted(95, "dram-bandwidth-8060s"),
+    "row_change_ps": fitted(3200, "fluidx3d-fp32-7900xtx"),
+    "turnaround_ps": fitted(11_000, "copy-256MiB"),
     "line_write": fitted(4, "custom_handwritten, captured on gfx1201, whose waves all write eight lines"),
-    "atomic_turn": fitted(6, "hello-sum-element-atomic"),
+    "atomic_turn": fitted(6, "what each workgroup adds from grid-barrier-48 to grid-barrier-192"),
+    "float_add_turn": guessed(6, "as for integers: nothing published shows it"),
     "loads_in_flight": measured(256, "at least: a captured GEMM's 32 waves queue eight each on RDNA4"),
     "misses_in_flight": guessed(256, "each holds a line of L0"),
     "store_lines_in_flight": guessed(256, "about as many are left when a captured stream of stores ends"),
@@ -114,6 +116,9 @@ NAVI4 = NAVI3 | {
     "store_latency": measured(345, "captures"),
     "unknown_load": guessed(700, "captured cold loads take from 615 up"),
     "array_bytes_per_cycle": guessed(512, "twice RDNA3's, since L1 no longer filters"),
+    "row_change_ps": fitted(1600, "fluidx3d-fp32-9070xt"),
+    "turnaround_ps": fitted(3000, "hello-add-16M"),
+    "float_add_turn": fitted(196, "hello-sum-element-atomic; about a round trip to L2"),
     "returns_in_order": documented(0, "waves may pass each other"),
     "code_miss": measured(520, "gfx1201 captures"),
     "first_code_miss": measured(700, "likewise"),

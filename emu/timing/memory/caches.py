@@ -10,7 +10,7 @@ from _rdnasim.jit.records import Array, Ints, Record
 from emu.paths import LINE_BYTES
 from emu.timing.chips.gpus import Gpu, Level, Share
 from emu.timing.memory.contents import Contents, Warmth
-from emu.timing.memory.dram import Channel
+from emu.timing.memory.dram import Channel, new_channels
 from emu.timing.memory.ports import QUANTUM, TICKS, Link, Port
 from emu.timing.memory.tags import EMPTY, WAYS
 
@@ -39,6 +39,7 @@ class Caches(NamedTuple):
     l2_slices: int
     infinity_cache: Ints
     channels: Array[Channel]
+    stands_in: bool  # a few WGPs do for the card, so the channels that they happen to use are no guide
 
 
 class _Layout(NamedTuple):
@@ -49,6 +50,7 @@ class _Layout(NamedTuple):
     array_of: Ints
     first_set: Ints
     near_sets: int
+    channels: Array[Channel]
 
 
 def new_caches(gpu: Gpu, contents: Contents, warmth: Warmth | None, *, cold: bool) -> Caches:
@@ -75,7 +77,8 @@ def new_caches(gpu: Gpu, contents: Contents, warmth: Warmth | None, *, cold: boo
         l2_arrivals=np.zeros(contents.l2.shape, np.int64),
         l2_slices=_slices_of(gpu),
         infinity_cache=contents.infinity_cache,
-        channels=Channel.array(gpu.channels),
+        channels=layout.channels.copy(),
+        stands_in=bool(gpu.shares),
     )
 
 
@@ -109,7 +112,7 @@ def _layout_of(gpu: Gpu) -> _Layout:
         first_set[:, level] = sets + cache * count
         sets += (int(cache.max()) + 1) * count
     levels["latency"] = _latencies(gpu)
-    return _Layout(levels, _new_ports(gpu), array_of, first_set, sets)
+    return _Layout(levels, _new_ports(gpu), array_of, first_set, sets, new_channels(gpu))
 
 
 def _slices_of(gpu: Gpu) -> int:

@@ -1,5 +1,6 @@
 """What a launch finds in the caches that outlast it. The nearer ones are invalidated between launches."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from _rdnasim.jit.records import Ints
 from emu.paths import LINE_BYTES
 from emu.timing.chips.gpus import Gpu, Level, Share
-from emu.timing.memory.placement import PHASES, set_of
+from emu.timing.memory.placement import PHASES, infinity_cache_set_of, l2_set_of
 from emu.timing.memory.tags import EMPTY, WAYS, key_of, new_sets
 
 
@@ -30,6 +31,10 @@ class Contents(NamedTuple):
         for sets in self:
             sets.fill(EMPTY)
 
+    def shares_held(self, lines: Ints) -> tuple[float, float]:
+        """Of these lines, by L2 and by the Infinity Cache."""
+        return _share_held(self.l2, l2_set_of, lines), _share_held(self.infinity_cache, infinity_cache_set_of, lines)
+
 
 class Warmth(NamedTuple):
     """In place of tags: the chance that a line is in each cache when the launch first touches it."""
@@ -38,7 +43,7 @@ class Warmth(NamedTuple):
     infinity_cache: float = 1.0
 
 
-def share_held(sets: Ints, lines: Ints) -> float:
+def _share_held(sets: Ints, set_of: Callable[[Ints, int], Ints], lines: Ints) -> float:
     if len(sets) == 0 or len(lines) == 0:
         return 0.0
     return float((key_of(sets[set_of(lines, len(sets))]) == lines[:, None]).any(axis=1).mean())

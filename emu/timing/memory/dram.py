@@ -3,9 +3,9 @@
 from typing import Annotated
 
 from _rdnasim.jit import jit
-from _rdnasim.jit.records import Ints, Record
+from _rdnasim.jit.records import Array, Ints, Record
 from emu.paths import LINE_BYTES
-from emu.timing.chips.families import FamilyParameters
+from emu.timing.chips.gpus import Gpu
 from emu.timing.memory.tags import WAYS, scramble, touch
 
 _BANK_GROUPS = 2  # of WAYS banks each
@@ -13,21 +13,34 @@ _BATCH = 16  # writes that the controller gathers for one turn of the bus; guess
 
 
 class Channel(Record):
+    row_change_bytes: int  # that it could have moved in the time lost
+    turnaround_bytes: int
     open_rows: Annotated[Ints, _BANK_GROUPS, WAYS]
     writes: int  # in the current batch
     has_read: bool  # since the last one
 
 
+def new_channels(gpu: Gpu) -> Array[Channel]:
+    channels, family, per_ps = (
+        Channel.array(gpu.channels),
+        gpu.family[0],
+        gpu.memory_gb_per_second / gpu.channels / 1000,
+    )
+    channels["row_change_bytes"] = round(family.row_change_ps * per_ps)
+    channels["turnaround_bytes"] = round(family.turnaround_ps * per_ps)
+    return channels
+
+
 @jit
-def dram_bytes(family: FamilyParameters, channel: Channel, row: int, is_write: bool) -> int:
+def dram_bytes(channel: Channel, row: int, is_write: bool) -> int:
     """A line's, and those that could have moved in the time that it loses."""
     key = 2 * row + is_write  # a line is written back long after it was read
-    lost = 0 if touch(channel.open_rows[scramble(key) % _BANK_GROUPS], key) else family.row_change_bytes
+    lost = 0 if touch(channel.open_rows[scramble(key) % _BANK_GROUPS], key) else channel.row_change_bytes
     if is_write:
         channel.writes += 1
     else:
         channel.has_read = True
     if channel.writes == _BATCH:
-        lost += family.turnaround_bytes * channel.has_read
+        lost += channel.turnaround_bytes * channel.has_read
         channel.writes, channel.has_read = 0, False
     return LINE_BYTES + lost

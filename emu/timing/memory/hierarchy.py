@@ -27,6 +27,7 @@ class VectorUnit(Record):
     loads: Window  # instructions
     misses: Window  # lines that L0 is waiting for
     stores: Window  # lines that L2 has yet to acknowledge
+    fetched: int  # when all those lines have arrived
     returned: int  # when the latest load has
 
 
@@ -87,7 +88,7 @@ def load_scalar(h: Hierarchy, wgp: int, step: Any, lines: Ints, operation: Opera
         return done
     address = address_in(entry_of(step, lines, 0)) if step["flags"] & HAS_DIGEST else 0
     sent = _after_first(h, _SCALAR, now)
-    arrival, missed = read_line(family, h.caches, cu, Level.SCALAR.value, address, operation.policy, sent)
+    arrival, missed = read_line(h.caches, cu, Level.SCALAR.value, address, operation.policy, sent)
     if missed:
         arrival += translate(family, h.tlbs, cu, address // PAGE_BYTES, sent)
     return max(done, arrival - family.scalar_shortcut)
@@ -98,6 +99,12 @@ def vector_accepts(h: Hierarchy, cu: int) -> int:
     """When the CU's memory path may send its next vector memory instruction."""
     unit = h.cus[cu]
     return max(unit.loads.opens, unit.misses.opens, unit.stores.opens)
+
+
+@jit
+def flat_detour(h: Hierarchy) -> int:
+    """What a flat access adds to LDS's latency: it goes down the vector pipeline to learn where its addresses lie."""
+    return h.family[0].l0_latency
 
 
 @jit
@@ -118,7 +125,8 @@ def access_vector(h: Hierarchy, cu: int, step: Any, lines: Ints, operation: Oper
     family, unit, passes = h.family[0], h.cus[cu], l0_passes(h, step, operation, halves)
     if operation.policy & Policy.NO_DATA.value:
         invalidate(h.caches, cu, operation.policy)
-        return occupy(h.caches.ports[Link.L0.value][cu], LINE_BYTES, now) + family.l0_latency
+        passed = occupy(h.caches.ports[Link.L0.value][cu], LINE_BYTES, now)
+        return max(passed, unit.fetched) + family.l0_latency  # lines on their way have to land before they can go
     now = _after_first(h, _STORE if operation.writes_memory else _LOAD, now)
     if step["flags"] & HAS_DIGEST:
         done = _access_lines(h, cu, step, lines, operation, now)
@@ -144,9 +152,10 @@ def _access_lines(h: Hierarchy, cu: int, step: Any, lines: Ints, operation: Oper
             arrival = _write(h, cu, entry, operation.policy, now)
             enter(h.cus[cu].stores, family.store_lines_in_flight, arrival + delay)
         else:
-            arrival, missed = read_line(family, h.caches, cu, Level.L0.value, address_in(entry), operation.policy, now)
+            arrival, missed = read_line(h.caches, cu, Level.L0.value, address_in(entry), operation.policy, now)
             if missed:
                 enter(h.cus[cu].misses, family.misses_in_flight, arrival + delay)
+                h.cus[cu].fetched = max(h.cus[cu].fetched, arrival + delay)
         done = max(done, arrival + delay)
     return done
 
@@ -158,9 +167,11 @@ def _write(h: Hierarchy, cu: int, entry: int, policy: int, now: int) -> int:
     size = _SECTOR_BYTES if 0 < covered <= _SECTOR_BYTES else LINE_BYTES
     passed, busy = _send_store(h, cu, size, now), family.line_write
     if policy & Policy.ATOMIC.value:
-        read_l2(family, h.caches, line, policy, passed, now)
-        busy = family.atomic_turn * turns_in(entry)
-    taken = write_l2(family, h.caches, line, covered, policy, busy, now)
+        read_l2(h.caches, line, policy, passed, now)
+        busy = max(
+            family.atomic_turn * turns_in(entry), family.float_add_turn if policy & Policy.ADDS_FLOATS.value else 0
+        )
+    taken = write_l2(h.caches, line, covered, policy, busy, now)
     return max(passed, enter_l2(h.caches, line, size, now), taken) + family.store_latency
 
 

@@ -2,7 +2,6 @@
 
 from _rdnasim.jit import jit
 from emu.paths import LINE_BYTES
-from emu.timing.chips.families import FamilyParameters
 from emu.timing.chips.gpus import Level
 from emu.timing.memory.caches import SCALAR_LINE_BYTES, Caches
 from emu.timing.memory.policy import Policy
@@ -25,23 +24,21 @@ def _touch(c: Caches, cu: int, level: int, key: int) -> int:
 
 
 @jit
-def read_line(
-    family: FamilyParameters, c: Caches, cu: int, level: int, address: int, policy: int, now: int
-) -> tuple[int, bool]:
+def read_line(c: Caches, cu: int, level: int, address: int, policy: int, now: int) -> tuple[int, bool]:
     """When it arrives in the scalar cache or L0, and whether it had to be fetched. The caller books that port."""
     index = _touch(c, cu, level, address // (SCALAR_LINE_BYTES if level == Level.SCALAR.value else LINE_BYTES))
     misses = c.near_arrivals[index, 0] == ABSENT or policy & Policy.PAST_L0.value != 0
     if misses:
-        c.near_arrivals[index, 0] = _read_l1(family, c, cu, address // LINE_BYTES, policy, now)
+        c.near_arrivals[index, 0] = _read_l1(c, cu, address // LINE_BYTES, policy, now)
     return int(c.near_arrivals[index, 0]), bool(misses)
 
 
 @jit
-def _read_l1(family: FamilyParameters, c: Caches, cu: int, line: int, policy: int, now: int) -> int:
+def _read_l1(c: Caches, cu: int, line: int, policy: int, now: int) -> int:
     index, passed = _touch(c, cu, Level.L1.value, line), occupy(c.ports[Link.L1.value][cu], LINE_BYTES, now)
     if c.near_arrivals[index, 0] == ABSENT or policy & Policy.PAST_L1.value:
         passed = max(passed, occupy(c.ports[Link.ARRAY.value][c.array_of[cu]], LINE_BYTES, now))
-        c.near_arrivals[index, 0] = read_l2(family, c, line, policy, passed, now)
+        c.near_arrivals[index, 0] = read_l2(c, line, policy, passed, now)
     return int(max(c.near_arrivals[index, 0], passed + c.levels[Level.L1.value].latency))
 
 

@@ -17,6 +17,7 @@ class Policy(IntEnum):
     EMPTIES_SCALAR = 64
     EMPTIES_L0 = 128
     EMPTIES_L1 = 256
+    ADDS_FLOATS = 512  # atomically
 
 
 _RDNA3_BITS = {"glc": Policy.PAST_L0 | Policy.PAST_L1, "slc": Policy.STREAMS, "dlc": Policy.NO_ALLOCATE}
@@ -43,6 +44,6 @@ def policy_of(instruction: Instruction) -> int:
     if name in _INVALIDATES:
         return Policy.NO_DATA | _INVALIDATES[name]
     if "atomic" in instruction.opcode.traits:  # whose bits mostly say whether it returns data
-        return Policy.ATOMIC
+        return Policy.ATOMIC | Policy.ADDS_FLOATS * name.endswith(("add_f32", "add_f16", "add_bf16"))
     bits = sum(policy for bit, policy in _RDNA3_BITS.items() if bit in modifiers)
     return bits | _PASSED[scope] | _HINTS.get(modifiers.get("th", 0), 0)

@@ -18,12 +18,13 @@ from emu.engine.launch import Launch
 from emu.errors import GuestFault
 from emu.paths import ADDRESS_BITS, LINE_BYTES, address_in
 from emu.timing.chips.gpus import Gpu, Level
-from emu.timing.memory.contents import Contents, Warmth, share_held
+from emu.timing.memory.contents import Contents, Warmth
 from emu.timing.memory.placement import PHASES
 from emu.timing.memory.tags import share_kept
 
 _GROUPS = 16
 _INSTRUCTIONS, _LINES = 1 << 20, 1 << 18  # after either, the look ends
+_SCRATCH = -1  # the owner of lines that lie in no buffer
 _LEVELS = (Level.L2, Level.INFINITY_CACHE)
 
 
@@ -40,9 +41,8 @@ def warmth_of(launch: Launch, gpu: Gpu, contents: Contents | None = None) -> War
     if contents is None and everything <= gpu.cache_bytes(nearest):
         return Warmth()
     look = _look_at(launch)
-    footprint = _footprint(launch, look)
-    held = [share_held(sets, look.lines) for sets in (contents.l2, contents.infinity_cache)] if contents else [1.0] * 2
-    return Warmth(*map(min, held, (share_kept(footprint, gpu.cache_bytes(level)) for level in _LEVELS)))
+    kept = map(share_kept, _footprints(launch, look), (gpu.cache_bytes(level) for level in _LEVELS))
+    return Warmth(*map(min, kept, contents.shares_held(look.lines) if contents else Warmth()))
 
 
 def _look_at(launch: Launch) -> _Look:
@@ -72,23 +72,23 @@ def _look_at(launch: Launch) -> _Look:
     return _Look(distinct, ~np.isin(distinct, early), scale)
 
 
-def _footprint(launch: Launch, look: _Look) -> float:
-    """In bytes of cache. A buffer's share grows as it did late in the look, up to the buffer's size."""
-    buffers = sorted((each.address % (1 << ADDRESS_BITS), each.size) for each in launch.space)
-    starts, sizes = np.array(buffers).T
+def _footprints(launch: Launch, look: _Look) -> NDArray[np.float64]:
+    """The bytes that it needs of L2, and of the Infinity Cache, where a stride may leave it only some of the sets.
+
+    A buffer's part grows as it did late in the look, up to the buffer's size.
+    """
+    starts, sizes = np.array(sorted((each.address % (1 << ADDRESS_BITS), each.size) for each in launch.space)).T
     owners = np.searchsorted(starts // LINE_BYTES, look.lines, side="right") - 1
-    owners[look.lines * LINE_BYTES >= (starts + sizes)[owners]] = -1
-    total, touched = 0.0, 0
+    owners[look.lines * LINE_BYTES >= (starts + sizes)[owners]] = _SCRATCH
+    totals, untouched = np.zeros(2), launch.dispatch.buffer_bytes
     for owner in np.unique(owners).tolist():
-        own, size = owners == owner, _scratch_bytes(launch) if owner < 0 else int(sizes[owner])
-        late = np.count_nonzero(look.is_late[own])
-        lines = np.count_nonzero(own) + (late * look.scale if late else 0)
-        crowding = PHASES / len(np.unique(look.lines[own] % PHASES)) if lines > PHASES**2 else 1
-        total, touched = total + min(lines * LINE_BYTES * crowding, size), touched + size
+        own, size = owners == owner, _scratch_bytes(launch) if owner == _SCRATCH else int(sizes[owner])
+        seen, late = np.count_nonzero(own), np.count_nonzero(look.is_late[own])
+        crowding = PHASES / len(np.unique(look.lines[own] % PHASES)) if seen >= PHASES else 1
+        totals += np.minimum(np.array([1, crowding]) * (seen + (late * look.scale if late else 0)) * LINE_BYTES, size)
+        untouched -= size
     # Workgroups that were cut short may have yet to reach some arguments, such as their output.
-    return total + (
-        max(launch.dispatch.buffer_bytes - touched, 0) if look.scale == np.inf and look.is_late.any() else 0
-    )
+    return totals + (max(untouched, 0) if look.scale == np.inf and look.is_late.any() else 0)
 
 
 def _scratch_bytes(launch: Launch) -> int:

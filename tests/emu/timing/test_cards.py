@@ -11,6 +11,8 @@ import emu
 import isa
 from emu.timing.chips.gpus import GPUS, gpu_for, gpu_named
 from isa.targets import TARGETS
+from tests.emu.timing.card_fuzzing import SEEDS, check
+from tests.isa.test_fuzz import mutated
 
 SOURCE = "kernel void double_it(global uint *x) { x[get_global_id(0)] *= 2; }"
 W7800 = """base = "w7900"  # which has 96 CUs
@@ -107,20 +109,14 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, text, message):
 
 
 def test_a_damaged_file_gives_a_card_that_runs_or_a_message(tmp_path):
-    dice, cards = random.Random(0), 0
-    keys = ["engines", "wgps_per_engine", "clock_mhz", "l2_mib", "infinity_cache_mib", "memory_bus_bits", "name"]
+    dice = random.Random(0)
+    files = [*SEEDS, *(mutated(dice.choice(SEEDS), SEEDS, dice) for _ in range(300))]
+    accepted = [check(data, tmp_path / "mine.toml") for data in files]
+    assert all(accepted[: len(SEEDS)]) and 10 < sum(accepted) < 150
+
+
+def test_extreme_figures_give_a_card_that_runs_or_a_message(tmp_path):
+    keys = "engines wgps_per_engine clock_mhz l2_mib infinity_cache_mib memory_bus_bits memory_gb_per_second name"
     values = ["0", "1", "3", "8", "32", "512", "10_000", "0.125", "1e-9", "-1", "inf", "9" * 5000, '"\\n"', "[]", "{}"]
-    for _ in range(1500):
-        lines = [f"{key} = {dice.choice(values)}" for key in dice.sample([*keys, "memory_gb_per_second"], 2)]
-        data = bytearray("\n".join(['base = "7900xtx"', *lines]).encode())
-        if dice.random() < 0.3:
-            at = dice.randrange(len(data))
-            data[at : at + dice.choice([0, 1, 4])] = dice.randbytes(1)
-        try:
-            card = gpu_named(written(tmp_path, bytes(data)))
-        except isa.InputError as error:
-            assert "mine.toml: " in str(error)
-        else:
-            assert doubled(card, "gfx1100").cycles > 0
-            cards += 1
-    assert cards >= 10
+    files = [f'base = "7900xtx"\n{key} = {value}'.encode() for key in keys.split() for value in values]
+    assert sum(check(data, tmp_path / "mine.toml") for data in files) == 3 + 3 + 2 + 5 + 8 + 2 + 6  # by the manual
