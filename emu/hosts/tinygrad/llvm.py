@@ -13,6 +13,7 @@ from _rdnasim.forks import no_fork
 from isa.targets import MAX_LDS_BYTES
 
 _TRIPLE = "amdgcn-amd-amdhsa"
+_FEATURES = "+cumode,-real-true16"  # with real-true16, LLVM 22 can drop half of a vector
 _GENERIC_ALLOCA = re.compile(r"^ *(%[\w.]+) = alloca (\[.*\])$", re.MULTILINE)
 _PRIVATE_ALLOCA = r"""  \1.private = alloca \2, addrspace(5)
   \1 = addrspacecast ptr addrspace(5) \1.private to ptr"""
@@ -28,7 +29,7 @@ def compiler_identity() -> str:
 def _machine(arch: str) -> llvm.TargetMachine:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    return llvm.Target.from_triple(_TRIPLE).create_target_machine(arch, "+cumode", 2, "pic", "default")
+    return llvm.Target.from_triple(_TRIPLE).create_target_machine(arch, _FEATURES, 2, "pic", "default")
 
 
 def compile_ir(source: str, arch: str) -> bytes:

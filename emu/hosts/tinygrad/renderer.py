@@ -1,5 +1,6 @@
 """tinygrad's own AMD code generator, with a compiler that needs nothing from the system."""
 
+import re
 from typing import Any
 
 from tinygrad.codegen.opt import tc
@@ -12,6 +13,9 @@ import isa
 from emu.hosts.tinygrad.llvm import compile_ir, compiler_identity
 from isa.targets import target_named
 
+_LLVM_IR = re.compile(r"^\s*(define\s|declare\s|@[\w.]+ = )", re.MULTILINE)
+_HIP_C = re.compile(r'extern\s+"C"|__global__')
+
 
 class RDNACompiler(Compiler):  # type: ignore[misc]
     def __init__(self, arch: str) -> None:
@@ -19,8 +23,13 @@ class RDNACompiler(Compiler):  # type: ignore[misc]
         self.arch = arch
 
     def compile(self, src: str) -> bytes:
+        """LLVM IR from the renderer; or HIP C or assembly from a custom kernel."""
         try:
-            return compile_ir(src, self.arch)
+            if _LLVM_IR.search(src):
+                return compile_ir(src, self.arch)
+            if _HIP_C.search(src):
+                return isa.compile_source(src, language="hip", arch=self.arch, wgp_mode=False).file
+            return isa.assemble(src, arch=self.arch).file
         except isa.InputError as error:
             raise CompileError(str(error)) from None
 

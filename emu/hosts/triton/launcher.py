@@ -144,7 +144,7 @@ def _encoded(name: str, type_: str, value: Any, extents: list[Extent]) -> bytes:
     if type_ in _FLOAT_CODES:
         return _float_bytes(_FLOAT_CODES[type_], value)
     size = max(int(type_[1:]) // 8, 1)
-    return (int(value) % 256**size).to_bytes(size, "little")
+    return (int(value) % (1 << 8 * size)).to_bytes(size, "little")
 
 
 def _float_bytes(code: str, value: float) -> bytes:

@@ -17,6 +17,14 @@ import emu
 import isa
 import sqtt
 from emu.tinygrad import record
+from tests.parts import require
+
+STORE_LANES = """
+    s_load_b64 s[0:1], s[0:1], 0
+    v_lshlrev_b32 v1, 2, v0
+    s_waitcnt 0
+    global_store_b32 v1, v0, s[0:1]
+    s_endpgm"""
 
 
 def python(program, **variables):
@@ -88,13 +96,7 @@ def test_viz_reads_the_trace_of_a_profiled_kernel(arch, normal, monkeypatch, tmp
 
 
 def test_a_kernel_in_tinygrads_assembly_language(arch):
-    text = """
-        s_load_b64 s[0:1], s[0:1], 0
-        v_lshlrev_b32 v1, 2, v0
-        s_waitcnt 0
-        global_store_b32 v1, v0, s[0:1]
-        s_endpgm"""
-    instructions = list(serve.amd_decode(isa.assemble(text, arch=arch).file, arch).values())[:5]
+    instructions = list(serve.amd_decode(isa.assemble(STORE_LANES, arch=arch).file, arch).values())[:5]
 
     def program(out):
         sink = UOp.sink(out.base, UOp.special(32, "lidx0"), arg=KernelInfo("lanes"))
@@ -144,3 +146,27 @@ def test_without_tinygrad_the_core_imports_and_the_device_says_what_to_install()
     done = python("import sys; sys.modules['tinygrad'] = None; import emu; emu.run; print('core'); import emu.tinygrad")
     assert done.stdout == "core\n"
     assert 'pip install ".[tinygrad]"' in done.stderr
+
+
+def custom(source, lanes):
+    def program(out):
+        sink = UOp.sink(out.base, UOp.special(lanes, "lidx0"), arg=KernelInfo("lanes"))
+        parts = UOp(Ops.LINEAR, src=(*sink.src, sink)), UOp(Ops.SOURCE, arg=source)
+        return UOp(Ops.PROGRAM, src=(sink, *parts, UOp(Ops.BINARY, arg=Device.default.compiler.compile(source))))
+
+    return Tensor.empty(lanes, dtype=dtypes.int32).custom_kernel(fxn=program)[0].tolist()
+
+
+def test_a_custom_kernel_in_hip_c(arch):
+    source = """
+        extern "C" __attribute__((device, const)) unsigned long __ockl_get_local_id(unsigned);
+        extern "C" __attribute__((global)) void lanes(int *out) { out[__ockl_get_local_id(0)] = 3; }"""
+    try:
+        assert custom(source, 8) == [3] * 8
+    except CompileError as error:
+        require("pip install" not in str(error), str(error))
+        raise
+
+
+def test_a_custom_kernel_in_assembly_text(arch):
+    assert custom(STORE_LANES, 8) == list(range(8))
