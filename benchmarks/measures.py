@@ -8,9 +8,12 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
+from timeit import timeit
 
+import emu
 import sqtt
 from benchmarks import cases
 from benchmarks.cases import CASES
@@ -152,6 +155,20 @@ def startup(peers: Peers) -> Rows:
         ]
 
 
+def launches(_: Peers) -> Rows:
+    """Milliseconds for one launch of one workgroup of `saxpy`"""
+    case, device = cases.saxpy(1), emu.Device()
+    lent = case.arguments()
+    kept = [device.array(each) if each.ndim else each for each in lent]
+    yield ["Call", "Untimed", "Timed", "Timed, traced"]
+    for name, run, arguments in (("Device.run", device.run, kept), ("emu.run", emu.run, lent)):
+        row = []
+        for options in ({"timing": False}, {"trace": False}, {}):
+            launch = partial(run, case.kernel, *arguments, grid=1, **options)
+            row.append(_shortest(partial(timeit, launch, number=200), 7, time.process_time) * 1000 / 200)
+        yield [name, *map(_figure, row)]
+
+
 def threads(_: Peers) -> Rows:
     """Wall-clock seconds without timing"""
     yield ["Case", "One thread", "Two threads", "Speed-up"]
@@ -189,4 +206,4 @@ def scaling(_: Peers) -> Rows:
                 ]
 
 
-MEASURES = {measure.__name__: measure for measure in (rates, codec, startup, threads, scaling)}
+MEASURES = {measure.__name__: measure for measure in (rates, codec, startup, launches, threads, scaling)}

@@ -15,6 +15,7 @@
 #include <hip/hip_version.h>
 
 #include <algorithm>
+#include <cassert>
 #include <cmath>
 #include <cstdlib>
 #include <new>
