@@ -5,6 +5,8 @@ from .timing.replay.replay import replay as replay
 from .tools.check.findings import Finding as Finding
 from .tools.check.result import Check as Check
 from .tools.check.run import check as check
+from .tools.debug.debugger import Debugger as Debugger
+from .tools.debug.debugger import debug as debug
 from .tools.device import Device as Device
 from .tools.diff import Diff as Diff
 from .tools.diff import diff as diff

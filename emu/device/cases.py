@@ -29,6 +29,7 @@ class Buffer(NamedTuple):
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
     texels: NDArray[np.intp] | None = None  # of an image: where each lies, counted in texels
+    is_typed: bool = True  # or its type is not known, and it is given as bytes
 
     def contents(self, space: AddressSpace) -> NDArray[Any]:
         """A view, but for an image a copy."""
@@ -57,13 +58,14 @@ def case_of(device: DeviceState, kernel: Kernel, values: Sequence[Value], option
         if isinstance(value, tuple):
             return type(value)(prepared(member, (*path, index)) for index, member in enumerate(value))
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-            value = arrays[path] = copies.setdefault(id(value), in_card_layout(value))
+            is_own = device.arrays.address(value) is not None
+            value = arrays[path] = value if is_own else copies.setdefault(id(value), in_card_layout(value))
         return value
 
     with device.launching(kernel, [prepared(value, (index,)) for index, value in enumerate(values)], options) as launch:
-        addresses = {id(each.data): each.address for each in launch.space}
+        lent = {id(each.data): each.address for each in launch.space}
         buffers = [
-            Buffer(argument_name(path), path, addresses[id(array)], array.dtype, array.shape)
+            Buffer(argument_name(path), path, device.arrays.address(array) or lent[id(array)], array.dtype, array.shape)
             for path, array in arrays.items()
         ]
         yield Case(device, launch, buffers, len(values))
@@ -74,13 +76,13 @@ def saved_case(device: DeviceState, launch: Launch) -> Case:
     values, buffers, reached = _argument_bytes(launch), [], set()
     for index, value in enumerate(values):
         if len(value) == 8 and (found := launch.space.find(address := int.from_bytes(value, "little"))):
-            buffers.append(
-                Buffer(argument_name((index,)), (index,), address, _BYTE, (found.address + found.size - address,))
-            )
+            size = found.address + found.size - address
+            buffers.append(Buffer(argument_name((index,)), (index,), address, _BYTE, (size,), is_typed=False))
             reached.add(address)
     for each in launch.space:
         if each.address not in reached and each.name != IMAGE and each.data.flags.writeable:
-            buffers.append(Buffer(f"{each.name} at {each.address:#x}", (), each.address, _BYTE, (each.size,)))
+            name = f"{each.name} at {each.address:#x}"
+            buffers.append(Buffer(name, (), each.address, _BYTE, (each.size,), is_typed=False))
     return Case(device, launch, buffers, len(values))
 
 

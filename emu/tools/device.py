@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 import isa
 from _rdnasim.files import PathLike
 from emu.device.arguments import Value
+from emu.device.cases import case_of
 from emu.device.kernels import KernelSource, kernel_of, load_for
 from emu.device.modules import LoadedModule
 from emu.device.options import LaunchOptions, Shape
@@ -22,6 +23,7 @@ from isa import CodeObject, InputError
 
 if TYPE_CHECKING:
     from emu.tools.check.result import Check
+    from emu.tools.debug.debugger import Debugger
     from emu.tools.estimate import Estimate
     from sqtt import Kind
 
@@ -29,8 +31,8 @@ if TYPE_CHECKING:
 class Device(DeviceState):
     """A card that outlives its launches: its memory, its modules' globals, its caches and its clock.
 
-    `run`, `estimate` and `check` take what the functions of those names take, but for `gpu`. An array of the device is
-    passed as a pointer into its buffer. Any other array is lent to the device for that launch alone.
+    `run`, `estimate`, `check` and `debug` take what the functions of those names take, but for `gpu`. An array of the
+    device is passed as a pointer into its buffer. Any other array is lent to the device for that launch alone.
     """
 
     def __init__(self, gpu: GpuSource = "7900xtx") -> None:
@@ -142,3 +144,19 @@ class Device(DeviceState):
         options = LaunchOptions(grid, block, lds_bytes, max_instructions)
         with self.launching(kernel_of(kernel, self.gpu), arguments, options) as launch:
             return check_launch(launch, sample, progress, mute=mute)
+
+    def debug(
+        self,
+        kernel: KernelSource,
+        *arguments: Value,
+        grid: Shape = 1,
+        block: Shape | None = None,
+        lds_bytes: int = 0,
+        max_instructions: int | None = None,
+    ) -> "Debugger":
+        """Leaves the device as it was. The debugger reads the device's arrays, so change none while it is in use."""
+        from emu.tools.debug.debugger import Debugger
+
+        options = LaunchOptions(grid, block, lds_bytes, max_instructions)
+        with case_of(self, kernel_of(kernel, self.gpu), arguments, options) as case:
+            return Debugger(case)

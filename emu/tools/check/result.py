@@ -33,7 +33,8 @@ class Check:
             "launched_workgroups": self.launched_workgroups,
         }
 
-    def _summary(self) -> str:
+    @property
+    def summary(self) -> str:
         groups = _count(self.launched_workgroups, "workgroup")
         if self.workgroups < self.launched_workgroups:
             groups = f"{self.workgroups:,} of {groups} finished"
@@ -44,10 +45,10 @@ class Check:
         hints = [f"hint: {hint}" for hint in self.hints[:_HINTS_SHOWN]]
         if left := len(self.hints) - len(hints):
             hints.append(f"and {_count(left, 'more hint')}, which --json lists")
-        return "\n\n".join([*map(str, self.findings), *hints, self._summary()])
+        return "\n\n".join([*map(str, self.findings), *hints, self.summary])
 
     def __repr__(self) -> str:
-        return f"<Check of {self._summary()}>"
+        return f"<Check of {self.summary}>"
 
     def _repr_html_(self) -> str:
         def item(finding: Finding) -> str:
@@ -57,7 +58,7 @@ class Check:
 
         findings, hints = (f"<ul>{''.join(map(item, group))}</ul>" for group in (self.findings, self.hints))
         folded = f"<details><summary>Hints</summary>{hints}</details>" if self.hints else ""
-        return f"<p>{escape(self._summary())}</p>{findings}{folded}"
+        return f"<p>{escape(self.summary)}</p>{findings}{folded}"
 
 
 def _as_dict(finding: Finding) -> dict[str, Any]:

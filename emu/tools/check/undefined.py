@@ -152,9 +152,9 @@ def is_scratch(address: int) -> bool:
 
 
 @jit
-def _scratch_offset(machine: Machine, lane: int) -> int:
+def scratch_offset(machine: Machine, wave: Any, lane: int) -> int:
     """Undoes the interleaving of the lanes' stacks."""
-    access, wave = machine.access[0], machine.waves[machine.control[0].slot, machine.control[0].wave]
+    access = machine.access[0]
     own = (access.addresses[lane] - SCRATCH_BASE - lane * access.bytes) // machine.start.lanes
     return int(own - wave.number * wave.scratch_bytes)
 
@@ -172,7 +172,7 @@ def follow_store(machine: Machine, twin: Machine, shadow: Shadow, origin: int) -
                 _mark(lds, int(np.int64(access.lds_addresses[part][lane]) >> 2), access.bytes, origin)
         elif access.lanes >> lane & 1:
             if is_scratch(access.addresses[lane]):
-                _mark(scratch, _scratch_offset(machine, lane) >> 2, access.bytes, origin)
+                _mark(scratch, scratch_offset(machine, machine.waves[slot, number], lane) >> 2, access.bytes, origin)
             elif differs_from_twin(shadow, access.addresses[lane], access.bytes):
                 report(machine, shadow, Event.UNDEFINED_STORE.value, origin)
 
@@ -215,7 +215,8 @@ def _loaded_origin(machine: Machine, twin: Machine, shadow: Shadow, lane: int, d
         dword += int(np.int64(access.lds_addresses[part & 1][lane]) >> 2)
     elif access.lanes >> lane & 1 and is_scratch(access.addresses[lane]):
         origins, what = shadow.scratch_origins[slot, number], FROM_SCRATCH
-        offset, stack = _scratch_offset(machine, lane), machine.waves[slot, number].scratch_bytes
+        wave = machine.waves[slot, number]
+        offset, stack = scratch_offset(machine, wave, lane), wave.scratch_bytes
         dword += offset >> 2
         for byte in range(lane * stack + offset, lane * stack + min(offset + access.bytes, stack)):
             if machine.scratch[slot, number, byte] == twin.scratch[slot, number, byte]:
