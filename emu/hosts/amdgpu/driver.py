@@ -1,7 +1,9 @@
 """The amdgpu driver of one process: it answers the forwarder's calls."""
 
 import errno
+import inspect
 import struct
+from collections.abc import Callable
 
 from _rdnasim.errors import InputError
 from emu.device.shaders import Shaders
@@ -13,6 +15,7 @@ from emu.hosts.amdgpu.identity import Identity
 from emu.hosts.amdgpu.ioctls import Unsupported, ioctls_of
 from emu.hosts.amdgpu.labels import Labels
 from emu.hosts.amdgpu.packets import Span
+from emu.hosts.amdgpu.passes import Passes
 from emu.hosts.amdgpu.processor import Processor
 from emu.hosts.amdgpu.submissions import Submissions
 from emu.hosts.amdgpu.syncobjs import Syncobjs
@@ -32,6 +35,12 @@ class Driver:
         self._ioctls = ioctls_of(
             buffers, syncobjs, self._identity, Submissions(process, buffers, syncobjs, self._execute)
         )
+        labels, passes = self._labels, Passes(process)
+        hooks: list[Callable[..., int | None]] = [labels.create_module, labels.create_pipelines, labels.set_name]
+        hooks += passes.create_image, passes.create_view, passes.create_framebuffer, passes.create_pass
+        hooks += passes.without_clears, passes.begin_pass, passes.begin_rendering
+        self._hooks = {hook.__name__: (hook, len(inspect.signature(hook).parameters)) for hook in hooks}
+        self._is_doomed = False  # a command has been recorded that cannot be executed
         self._node: int | None = None  # the program's number for the file that holds the card's memory
 
     def answer(self, name: str, arguments: tuple[int, ...]) -> int:
@@ -42,13 +51,18 @@ class Driver:
                 self._node = self._node or self._process.give(self._space.storage.fileno())
                 self._identity.describe(address, self._node)
                 return self._node
-            case "create_module", int(address), *_:
-                self._labels.create_module(address)
-            case "create_pipelines", int(length), int(infos), int(handles), *_:
-                self._labels.create_pipelines(length, infos, handles)
-            case "set_name", int(info), *_:
-                self._labels.set_name(info)
-        return 0
+            case _:
+                return self._hook(name, arguments)
+
+    def _hook(self, name: str, arguments: tuple[int, ...]) -> int:
+        """A call of the program's to Vulkan, which the forwarder has passed on."""
+        method, count = self._hooks[name]
+        try:
+            return method(*arguments[:count]) or 0
+        except InputError as error:
+            self._backend.fault(str(error))
+            self._is_doomed = True
+            return 0
 
     def close(self) -> None:
         """Nothing is left to do: each submission ended within its ioctl."""
@@ -75,6 +89,8 @@ class Driver:
 
     def _execute(self, spans: list[Span]) -> bool:
         """RADV sets every register that it needs in each submission."""
+        if self._is_doomed:
+            return False
         processor = Processor(self._space, self._shaders, self._backend, self._labels.of)
         try:
             for span in spans:

@@ -71,13 +71,16 @@ BRIDGE_EXPORT int ioctl(int file, unsigned long request, ...) {
 typedef void *Lookup(void *owner, const char *name);
 typedef int Call(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
 typedef struct { int type; const void *next; uint32_t flags, family; } CommandPoolInfo;
+typedef struct { uint64_t image; uint32_t colour[4], range[5]; } Clear;
 
 enum { COMPUTE_FAMILY = 1, COMPUTE_BIND_POINT = 1, COMPUTE_STAGE = 0x20, INCOMPATIBLE_DRIVER = -9 };
+enum { GENERAL_LAYOUT = 1, ALL_COMMANDS = 0x10000, ALL_ACCESS = 0x18000 };
+enum { MEMORY_BARRIER = 1000314000, DEPENDENCY_INFO = 1000314003 };
 
 static void *radv;
 static Lookup *radv_device_function;
 static Call *radv_create_pool, *radv_create_pipelines, *radv_set_name, *radv_bind_pipeline, *radv_bind_shaders;
-static Call *radv_create_module, *radv_dispatch_base;
+static Call *radv_begin_pass, *radv_begin_pass2, *radv_begin_rendering, *radv_dispatch_base, *radv_clear, *radv_barrier;
 
 static void *with_hook(Lookup *lookup, void *owner, const char *name);
 
@@ -90,10 +93,55 @@ static int create_pool(uint64_t device, const CommandPoolInfo *info, uint64_t al
     return radv_create_pool(device, WORD(&compute), allocator, pool, 0, 0, 0);
 }
 
-static int create_module(uint64_t device, uint64_t info, uint64_t allocator, uint64_t module) {
-    int result = radv_create_module(device, info, allocator, module, 0, 0, 0);
-    bridge_call("create_module", module);
-    return result;
+/* Hooks that create an object, and have its description noted. */
+#define CREATING(name, note, description)                                                    \
+    static Call *radv_##name;                                                                \
+    static int name(uint64_t device, uint64_t info, uint64_t allocator, uint64_t *handle) { \
+        int result = radv_##name(device, description, allocator, WORD(handle), 0, 0, 0);     \
+        if (!result) bridge_call(note, info, *handle);                                       \
+        return result;                                                                       \
+    }
+#define WITHOUT_CLEARS(info) (bridge_call("without_clears", info, WORD((uint64_t[ROOM_BYTES / 8]){0})) ?: info)
+
+CREATING(create_module, "create_module", info)
+CREATING(create_image, "create_image", info)
+CREATING(create_view, "create_view", info)
+CREATING(create_framebuffer, "create_framebuffer", info)
+CREATING(create_pass, "create_pass", WITHOUT_CLEARS(info))
+CREATING(create_pass2, "create_pass", WITHOUT_CLEARS(info))
+
+static void wait_for_all(uint64_t commands) {
+    struct { int type; const void *next; uint64_t stages, access, later_stages, later_access; } all = {
+        MEMORY_BARRIER, NULL, ALL_COMMANDS, ALL_ACCESS, ALL_COMMANDS, ALL_ACCESS};
+    struct { int type; const void *next; uint32_t flags, count; void *barriers; uint64_t others[4]; } info = {
+        DEPENDENCY_INFO, .count = 1, .barriers = &all};
+    radv_barrier(commands, WORD(&info), 0, 0, 0, 0, 0);
+}
+
+/* The clears that passes.py has taken out of a render pass. The program's barriers name the wrong stage for them. */
+static void clear(uint64_t commands, const char *call, uint64_t info) {
+    Clear clears[ROOM_BYTES / sizeof(Clear)];
+    int count = bridge_call(call, info, WORD(clears));
+    for (Clear *each = clears; each < clears + count; each++) {
+        wait_for_all(commands);
+        radv_clear(commands, each->image, GENERAL_LAYOUT, WORD(each->colour), 1, WORD(each->range), 0);
+        wait_for_all(commands);
+    }
+}
+
+static void begin_pass(uint64_t commands, uint64_t info, uint64_t contents) {
+    clear(commands, "begin_pass", info);
+    radv_begin_pass(commands, info, contents, 0, 0, 0, 0);
+}
+
+static void begin_pass2(uint64_t commands, uint64_t info, uint64_t subpass) {
+    clear(commands, "begin_pass", info);
+    radv_begin_pass2(commands, info, subpass, 0, 0, 0, 0);
+}
+
+static void begin_rendering(uint64_t commands, uint64_t info) {
+    clear(commands, "begin_rendering", info);
+    radv_begin_rendering(commands, WITHOUT_CLEARS(info), 0, 0, 0, 0, 0);
 }
 
 static int create_pipelines(uint64_t device, uint64_t cache, uint32_t count, uint64_t infos, uint64_t allocator,
@@ -128,6 +176,17 @@ static const struct { const char *name; void *hook, *original; } HOOKS[] = {
     {"vkGetDeviceProcAddr", device_function, &radv_device_function},
     {"vkCreateCommandPool", create_pool, &radv_create_pool},
     {"vkCreateShaderModule", create_module, &radv_create_module},
+    {"vkCreateImage", create_image, &radv_create_image},
+    {"vkCreateImageView", create_view, &radv_create_view},
+    {"vkCreateFramebuffer", create_framebuffer, &radv_create_framebuffer},
+    {"vkCreateRenderPass", create_pass, &radv_create_pass},
+    {"vkCreateRenderPass2", create_pass2, &radv_create_pass2},
+    {"vkCreateRenderPass2KHR", create_pass2, &radv_create_pass2},
+    {"vkCmdBeginRenderPass", begin_pass, &radv_begin_pass},
+    {"vkCmdBeginRenderPass2", begin_pass2, &radv_begin_pass2},
+    {"vkCmdBeginRenderPass2KHR", begin_pass2, &radv_begin_pass2},
+    {"vkCmdBeginRendering", begin_rendering, &radv_begin_rendering},
+    {"vkCmdBeginRenderingKHR", begin_rendering, &radv_begin_rendering},
     {"vkCreateComputePipelines", create_pipelines, &radv_create_pipelines},
     {"vkSetDebugUtilsObjectNameEXT", set_name, &radv_set_name},
     {"vkCmdBindPipeline", bind_pipeline, &radv_bind_pipeline},
@@ -159,6 +218,10 @@ BRIDGE_EXPORT void *vk_icdGetPhysicalDeviceProcAddr(void *instance, const char *
 BRIDGE_EXPORT void *vk_icdGetInstanceProcAddr(void *instance, const char *name) {
     if (!strcmp(name, "vk_icdNegotiateLoaderICDInterfaceVersion")) return vk_icdNegotiateLoaderICDInterfaceVersion;
     Lookup *lookup = dlsym(radv, __func__);
-    if (instance) radv_dispatch_base = lookup(instance, "vkCmdDispatchBase");
+    if (instance) {
+        radv_dispatch_base = lookup(instance, "vkCmdDispatchBaseKHR");
+        radv_clear = lookup(instance, "vkCmdClearColorImage");
+        radv_barrier = lookup(instance, "vkCmdPipelineBarrier2KHR");
+    }
     return with_hook(lookup, instance, name);
 }

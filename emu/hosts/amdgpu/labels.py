@@ -19,9 +19,9 @@ class Labels:
     def of(self, handle: int) -> str:
         return self._labels.get(handle) or _UNNAMED
 
-    def create_module(self, address: int) -> None:
+    def create_module(self, _info: int, handle: int) -> None:
         """It may have the handle of one that is gone."""
-        self._labels.pop(self._process.unpack("<Q", address)[0], None)
+        self._labels.pop(handle, None)
 
     def create_pipelines(self, length: int, infos: int, handles: int) -> None:
         for index, handle in enumerate(self._process.unpack(f"<{length}Q", handles)):

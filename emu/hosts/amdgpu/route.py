@@ -6,12 +6,13 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from emu.hosts.amdgpu.packets import MARKER
+from emu.hosts.amdgpu.passes import ROOM_BYTES
 from emu.hosts.bridge.library import Forwarder
 from emu.hosts.bridge.route import forwarding
 from emu.hosts.program.settings import Settings
 
 # The loader finds the preloaded forwarder by the name that icd.json gives.
-_FLAGS = ("-ldl", "-Wl,-soname,librdnasim_vulkan.so", f"-DMARKER={MARKER}")
+_FLAGS = ("-ldl", "-Wl,-soname,librdnasim_vulkan.so", f"-DMARKER={MARKER}", f"-DROOM_BYTES={ROOM_BYTES}")
 # A compressed or fast-cleared image keeps its contents in metadata, which image instructions here do not read.
 _RADV_DEBUG = "nodcc,nohiz,nofastclears"
 

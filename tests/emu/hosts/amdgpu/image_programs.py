@@ -100,6 +100,41 @@ def _kind(format_):
     return "u" * format_.endswith("UINT") + "i" * format_.endswith("SINT")
 
 
+def _clear_by_passes(client, areas):
+    """A level of two layers each: by a render pass, by a rendering, and by one that loads."""
+    picture = Picture(client, "R8G8B8A8_UNORM", "2DArray", USES | vk.VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT)
+    format_, clear, load = vk.VK_FORMAT_R8G8B8A8_UNORM, vk.VK_ATTACHMENT_LOAD_OP_CLEAR, vk.VK_ATTACHMENT_LOAD_OP_LOAD
+    parts = [vk.VkImageSubresourceRange(COLOUR, level, 1, 1, 2) for level in range(3)]
+    image = {"image": picture.texture.handle, "viewType": SHAPES["2DArray"][0], "format": format_}
+    views = [client.create("ImageView", subresourceRange=part, **image) for part in parts]
+    areas = [vk.VkRect2D(vk.VkOffset2D(0, 0), vk.VkExtent2D(*area)) for area in areas]
+    colour = vk.VkClearValue(vk.VkClearColorValue(float32=[0.2, 0.4, 0.6, 1]))
+    layouts = {"initialLayout": GENERAL, "finalLayout": GENERAL}
+    attachment = vk.VkAttachmentDescription(format=format_, samples=1, loadOp=clear, **layouts)
+    subpass = vk.VkSubpassDescription(pColorAttachments=[vk.VkAttachmentReference(0, GENERAL)])
+    render_pass = client.create("RenderPass", pAttachments=[attachment], pSubpasses=[subpass])
+    target = client.create("Framebuffer", renderPass=render_pass, pAttachments=views[:1], width=19, height=10, layers=2)
+    with client.commands() as commands:
+        begin = {"renderPass": render_pass, "framebuffer": target, "renderArea": areas[0], "pClearValues": [colour]}
+        vk.vkCmdBeginRenderPass(commands, vk.VkRenderPassBeginInfo(**begin), 0)
+        vk.vkCmdEndRenderPass(commands)
+        for view, area, load_op in zip(views[1:], areas[1:], (clear, load), strict=True):
+            each = vk.VkRenderingAttachmentInfo(imageView=view, imageLayout=GENERAL, loadOp=load_op, clearValue=colour)
+            vk.vkCmdBeginRendering(
+                commands, vk.VkRenderingInfo(renderArea=area, layerCount=2, pColorAttachments=[each])
+            )
+            vk.vkCmdEndRendering(commands)
+    return picture.read()
+
+
+def passes(client):
+    return {"texels": _clear_by_passes(client, [(19, 10), (9, 5), (4, 2)])}
+
+
+def partial_pass(client):
+    _clear_by_passes(client, [(19, 10), (8, 5), (4, 2)])
+
+
 def copies(client):
     """Uploads, clears, copies between images and downloads, of each shape and each size of texel."""
     results = {}

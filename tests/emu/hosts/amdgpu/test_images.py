@@ -16,7 +16,7 @@ SRGB_TOLERANCE = 0.002
 
 @cache
 def results_on(gpu, family=0):
-    outcome = run("image_programs", *TOLERANCES, gpu=gpu, family=family)
+    outcome = run("image_programs", *TOLERANCES, *["passes"] * (family == 0), gpu=gpu, family=family)
     assert outcome.status == 0, outcome.errors
     return outcome.results
 
@@ -30,3 +30,15 @@ def test_images_give_what_lavapipe_gives(gpu, family, program):
         tolerance = SRGB_TOLERANCE if key.endswith("SRGB") and program == "formats" else TOLERANCES[program]
         assert np.count_nonzero(array), key
         np.testing.assert_allclose(results_on(gpu, family)[key], array, rtol=0, atol=tolerance, err_msg=key)
+
+
+def test_a_render_pass_that_only_clears_needs_no_draw():
+    ours, theirs = (results_on(*where)["passes.texels"] for where in (("7900xtx", 0), (None,)))
+    assert np.count_nonzero(theirs.view("<u4") == 0xFF996633) == 2 * (19 * 10 + 9 * 5)
+    assert ours.tolist() == theirs.tolist()
+
+
+def test_one_that_clears_a_part_of_an_image_is_refused():
+    outcome = run("image_programs", "partial_pass", gpu="9070xt")
+    assert outcome.status == 1
+    assert "fault: a render pass clears a part of an image" in outcome.errors and "VkErrorDeviceLost" in outcome.errors
