@@ -46,6 +46,7 @@ class ComputeUnit(Record):
     lds: Lds
     neighbour: Neighbour
     waste: PathWaste
+    sampler_free: int
 
 
 class Wgp(Record):

@@ -95,6 +95,8 @@ RDNA3 = Chip(
             64, "workgroups that start within this of each other count as equally old on the path"
         ),
         "memory_switch": measured(2, "what going from LDS to vector memory, or back, adds to memory_drain"),
+        "sampler_lanes": documented(4, "AMD's texture fill rates, which are four bilinear texels a cycle for each CU"),
+        "sampler_latency": guessed(32, "no scored capture samples an image"),
         "lds_latency": measured(26, "from an LDS instruction's last pass to the end of a wait for it"),
         "lds_write_passes": measured(1, "what a write adds to its passes"),
         "lds_backlog": measured(80, "cycles of work that LDS takes in before it holds up the path"),

@@ -57,6 +57,8 @@ class CoreParameters(Record):
     memory_latency: int  # from issue to execution
     memory_age_step: int  # workgroups that start within this of each other count as equally old on the path
     memory_switch: int  # what going from LDS to vector memory, or back, adds to memory_drain
+    sampler_lanes: int  # that a CU's texture filters serve in a cycle
+    sampler_latency: int  # what they add to a load
     lds_latency: int  # from an LDS instruction's last pass to the end of a wait for it
     lds_write_passes: int  # what a write adds to its passes
     lds_backlog: int  # cycles of work that LDS takes in before it holds up the path

@@ -118,6 +118,7 @@ class Operation(Record):
     lane_bytes: Int16  # that it reads or writes
     is_store: bool  # it returns nothing
     writes_memory: bool
+    is_sample: bool
     policy: Int16  # a bit for each Policy
     counters: Annotated[NDArray[np.int8], 2]  # or -1
     limits: Annotated[NDArray[np.int8], len(Counter)]
@@ -179,6 +180,7 @@ def _describe(instruction: Instruction, chip: Chip, allocated: int) -> tuple[Any
         4 * max(sum(operand.dwords for operand in moved if operand.written is way) for way in (False, True)),
         instruction.operand("dst") is None,
         not instruction.opcode.traits.isdisjoint({"store", "atomic"}),
+        kind.name == "image_sample",
         policy_of(instruction),
         _ended(list(counters_of(instruction)), 2),
         [limits.get(counter, NO_LIMIT) for counter in Counter],

@@ -141,7 +141,8 @@ def _serve_lds(m: Model, cu: ComputeUnit, lds: Lds, entry: MemoryEntry, step: An
 @jit
 def _serve_vector(m: Model, simd: Simd, entry: MemoryEntry, step: Any, operation: Operation) -> int:
     """Likewise."""
-    m.ledger.busy[Unit.VMEM.value] += operation.transfers * entry.halves
+    filtering = 32 * entry.halves // m.chip[0].sampler_lanes if operation.is_sample else 0
+    m.ledger.busy[Unit.VMEM.value] += max(operation.transfers * entry.halves, filtering)
     if m.job[0].anchored:
         entry.waste.percent = 0
         return entry.left
@@ -151,7 +152,11 @@ def _serve_vector(m: Model, simd: Simd, entry: MemoryEntry, step: Any, operation
         lines, busy = int(step.lines), l0_passes(m.hierarchy, step, operation, entry.halves)
         tally(m.ledger, entry.instruction, int(IN_LINES), lines, filled, busy)
     blame_scatter(m.cus[cu].waste, entry.waste, lines, filled)
-    return access_vector(m.hierarchy, cu, step, m.queued_lines[simd.id], operation, entry.halves, entry.left)
+    done = access_vector(m.hierarchy, cu, step, m.queued_lines[simd.id], operation, entry.halves, entry.left)
+    if filtering:
+        m.cus[cu].sampler_free = max(m.cus[cu].sampler_free, entry.left) + filtering
+        done = max(done + filtering, m.cus[cu].sampler_free) + m.chip[0].sampler_latency
+    return done
 
 
 @jit

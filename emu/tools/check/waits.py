@@ -17,7 +17,7 @@ from isa.classes import Counter, Unit, class_of, counters_of, waits_of
 
 _CAPACITY = 63  # a full counter holds back the next issue, so anything older is done
 _RDNA3_NAMES = {Counter.LOAD: "vmcnt", Counter.LDS: "lgkmcnt"}
-_RDNA4_NAMES = {Counter.LOAD: "loadcnt", Counter.LDS: "dscnt", Counter.SCALAR: "kmcnt"}
+_RDNA4_NAMES = {Counter.LOAD: "loadcnt", Counter.LDS: "dscnt", Counter.SCALAR: "kmcnt", Counter.SAMPLE: "samplecnt"}
 _FENCE_CLASSES = ("cache_invalidate", "cache_write_back", "get_register", "barrier_wait")
 _COHERENCE_MODIFIERS = ("glc", "dlc", "scope")
 _NO_WAIT = -1
@@ -43,6 +43,7 @@ class _Facts:
     clobbers: int  # what it may disturb until it is done: a D16 load from memory puts back the other half
     counters: tuple[Counter, ...]
     in_order: bool
+    is_sample: bool
     limits: Mapping[Counter, int]
     is_fence: bool  # the waits before it may be there to order memory
 
@@ -82,6 +83,7 @@ class Waits:
             halves_of(use._replace(bits=WHOLE) if kind.unit is Unit.VMEM else use for use in results),
             tuple(counter for counter in counters_of(instruction) if counter in _RDNA4_NAMES),
             kind.unit in (Unit.LDS, Unit.VMEM),
+            kind.name == "image_sample",
             waits_of(instruction),
             is_fence,
         )
@@ -120,9 +122,12 @@ class Waits:
             return True
         if not load.clobbers & facts.writes:
             return False
-        # A load may follow another into a register if they write in order. RDNA4's vector loads only count in order.
+        # A load may follow another into a register if they write in order. RDNA4's vector loads only count in order,
+        # and so do RDNA3's samples among its other loads.
         same_queue = load.in_order and facts.in_order and facts.counters == load.counters
-        in_any_order = self._generation == 12 and Counter.LOAD in load.counters
+        in_any_order = load.is_sample != facts.is_sample or (
+            self._generation == 12 and not {Counter.LOAD, Counter.SAMPLE}.isdisjoint(load.counters)
+        )
         return not same_queue or (in_any_order and bool(load.writes & facts.writes))
 
     def _without(self, flights: Flights, relied_on: list[Flight]) -> Flights:

@@ -10,6 +10,10 @@ from examples import gemm_epilogue as example
 from tests.emu.tools.check.cases import expect
 
 LOAD = "global_load_b32 {}, v1, s[4:5]\n".format
+# A descriptor of zeros is bound to nothing, and reads as zeros.
+UNBOUND = "".join(f"s_mov_b64 s[{n}:{n + 1}], 0\n" for n in range(8, 20, 2))
+SAMPLE = "image_sample_lz {}, v1, s[8:15], s[16:19] dmask:0x1 dim:SQ_RSRC_IMG_1D\n".format
+TEXEL = "image_load {}, v1, s[8:15] dmask:0x1 dim:SQ_RSRC_IMG_1D\n".format
 FLAT_ADDRESS = "v_mov_b32 v8, s4\n v_mov_b32 v9, s5\n"
 
 RDNA3 = {
@@ -48,6 +52,12 @@ RDNA3 = {
         ds_store_b16_d16_hi v1, v2 // !""",
     "a write to the other half": "global_load_d16_hi_b16 v2, v1, s[4:5]\n v_mov_b16 v2.l, 5 // !",
     "loads of both halves": "global_load_d16_hi_b16 v2, v1, s[4:5]\n global_load_d16_b16 v2, v1, s[4:5]",
+    "a sample counts as a load": UNBOUND
+    + SAMPLE("v2")
+    + TEXEL("v3")
+    + "s_waitcnt vmcnt(1)\n v_mov_b32 v4, v2\n v_mov_b32 v4, v3 // !",
+    "samples write in order": UNBOUND + SAMPLE("v2") + SAMPLE("v2"),
+    "a load may overtake a sample": UNBOUND + SAMPLE("v2") + TEXEL("v2").rstrip() + " // !",
     "a full counter": LOAD("v2") + LOAD("v3") * 64 + "v_mov_b32 v4, v2",
     "only from the second iteration": f"""s_mov_b32 s6, 3
         v_mov_b32 v2, 0
@@ -71,6 +81,14 @@ RDNA4 = {
         s_mov_b32 s7, s6 // !""",
     "a combined wait": LOAD("v2") + "ds_load_b32 v3, v1\n s_wait_loadcnt_dscnt 0\n v_add_f32 v4, v2, v3",
     "the wrong combined wait": LOAD("v2") + "s_wait_storecnt_dscnt 0\n v_mov_b32 v3, v2 // !",
+    "samples count apart": UNBOUND
+    + SAMPLE("v2")
+    + TEXEL("v3")
+    + "s_wait_loadcnt 0\n v_mov_b32 v4, v3\n v_mov_b32 v4, v2 // !",
+    "the older of two samples": UNBOUND
+    + SAMPLE("v2")
+    + SAMPLE("v3")
+    + "s_wait_samplecnt 1\n v_mov_b32 v4, v2\n v_mov_b32 v4, v3 // !",
     "loads write in any order": LOAD("v2") + "global_load_b32 v2, v1, s[4:5] // !",
 }
 
