@@ -14,7 +14,7 @@ class Extent(NamedTuple):
 
 
 def extent_of(tensor: Any, name: str) -> Extent:
-    """Of its whole storage, which a view may reach all of."""
+    """Of its whole storage, which a view may reach all of. In dwords, as LLVM widens a 16-bit atomic to one."""
     while not hasattr(tensor, "untyped_storage") and hasattr(tensor, "base"):  # as `triton.reinterpret` wraps one
         tensor = tensor.base
     if not hasattr(tensor, "untyped_storage"):
@@ -22,7 +22,8 @@ def extent_of(tensor: Any, name: str) -> Extent:
     if not tensor.is_cpu:
         raise ValueError(f"{name} is on the device {tensor.device}, and rdnasim takes CPU tensors")
     storage = tensor.untyped_storage()
-    return Extent(storage.data_ptr(), storage.data_ptr() + storage.nbytes(), f"the storage of {name}")
+    start, stop = storage.data_ptr(), storage.data_ptr() + storage.nbytes()
+    return Extent(start - start % 4, stop + -stop % 4, f"the storage of {name}")
 
 
 def live_extents() -> list[Extent]:

@@ -44,6 +44,16 @@ def tuned_kernel(x, DETOUR: tl.constexpr):
     tl.store(x + tl.arange(0, 128), values + 1)
 
 
+@triton.jit
+def count_kernel(counts, at):
+    tl.atomic_add(counts + at, 1.0)
+
+
+def atomic_on_the_last_half():
+    count_kernel[(3,)](counts := torch.zeros(3).half(), 2)
+    return counts.tolist()
+
+
 def softmax_of_a_view():
     x, out = torch.randn(9, 400)[2:, 50:350], torch.empty(7, 300)
     softmax_kernel[(7,)](out, x, x.stride(0), 300, 512)

@@ -15,7 +15,8 @@ from tests.parts import require
 require(find_spec("triton") and find_spec("torch"), "Triton and PyTorch are not installed")
 
 SCRIPT = [sys.executable, Path(__file__).with_name("script.py")]
-CASES = "softmax_of_a_view", "product_by_descriptors", "view_reaches_its_storage", "autotuning", "benchmark", "fault"
+CASES = "softmax_of_a_view", "product_by_descriptors", "atomic_on_the_last_half", "view_reaches_its_storage"
+CASES += "autotuning", "benchmark", "fault"
 
 
 @pytest.fixture(scope="module", params=["gfx1100", "gfx1201"])
@@ -35,6 +36,7 @@ def done(request, tmp_path_factory):
 def test_kernels_give_pytorchs_results(done):
     assert done.softmax_of_a_view == done.arch
     assert done.product_by_descriptors is True
+    assert done.atomic_on_the_last_half == [0, 0, 3]
 
 
 def test_the_bounds_of_a_view_are_its_storages(done):
@@ -58,7 +60,7 @@ def test_exec_counts_the_kernels_and_the_fault(done):
         return
     summary = json.loads(done.summary.read_bytes())
     calls = {row["name"]: row["calls"] for row in summary["kernels"]}
-    assert calls == {"softmax_kernel": 1, "product_kernel": 1, "shift_kernel": 4, "tuned_kernel": 1}
+    assert calls == {"softmax_kernel": 1, "product_kernel": 1, "count_kernel": 1, "shift_kernel": 4, "tuned_kernel": 1}
     assert (done.status, [each["kernel"] for each in summary["faults"]]) == (1, ["shift_kernel"])
 
 
