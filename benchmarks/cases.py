@@ -20,22 +20,33 @@ Arguments = list[Any]
 @dataclass(frozen=True)
 class Case:
     name: str
-    source: str  # in KERNELS, and its function in host.c
+    source: str | Callable[[], isa.Kernel]  # a name in KERNELS, and of its function in host.c
     grid: tuple[int, int, int]
     block: tuple[int, int, int]
     arguments: Callable[[], Arguments]
     outputs: Callable[..., list[Array]]  # the first arguments after the run, from all of them before it
+    side: int = 256  # of a matrix
+    lds_bytes: int = 0
+    tolerance: float = 0
 
     @cached_property
     def kernel(self) -> isa.Kernel:
-        return isa.load(KERNELS / f"{self.source}.cl", arch="gfx1100", flags=["-O3", "-mcumode", "-w"]).kernel()
+        if callable(self.source):
+            return self.source()
+        flags = ["-O3", "-mcumode", "-w", f"-DN={self.side}"]
+        return isa.load(KERNELS / f"{self.source}.cl", arch="gfx1100", flags=flags).kernel()
 
     @cached_property
     def expected(self) -> list[Array]:
         return self.outputs(*self.arguments())
 
     def is_right(self, arguments: Arguments) -> bool:
-        return all(bytes(found) == wanted.tobytes() for found, wanted in zip(arguments, self.expected, strict=False))
+        return all(
+            np.allclose(np.frombuffer(found, wanted.dtype), wanted.ravel(), rtol=0, atol=self.tolerance)
+            if self.tolerance
+            else bytes(found) == wanted.tobytes()
+            for found, wanted in zip(arguments, self.expected, strict=False)
+        )
 
 
 def _fma(a: Array, b: Array, c: Array) -> Array:
@@ -84,11 +95,11 @@ def saxpy(groups: int = 4096) -> Case:
     return Case("saxpy", "saxpy", (groups, 1, 1), (256, 1, 1), arguments, lambda y, x, a: [_fma(a, x, y)])
 
 
-def gemm(source: str = "gemm") -> Case:
+def gemm(source: str = "gemm", side: int = 256) -> Case:
     def arguments() -> Arguments:
-        return [np.zeros((256, 256), np.float32), _random(0, 256, 256), _random(1, 256, 256)]
+        return [np.zeros((side, side), np.float32), _random(0, side, side), _random(1, side, side)]
 
-    return Case(source, source, (16, 16, 1), (16, 16, 1), arguments, _gemm)
+    return Case(source, source, (side // 16, side // 16, 1), (16, 16, 1), arguments, _gemm, side)
 
 
 def alu(waves: int, steps: int) -> Case:
@@ -98,23 +109,25 @@ def alu(waves: int, steps: int) -> Case:
     return Case(f"alu, {'one wave' if waves == 1 else 'many waves'}", "alu", (waves, 1, 1), (32, 1, 1), arguments, _alu)
 
 
-def mandel() -> Case:
+def mandel(limit: int = 256) -> Case:
     def arguments() -> Arguments:
-        return [np.zeros((128, 128), np.uint32), np.uint32(256)]
+        return [np.zeros((128, 128), np.uint32), np.uint32(limit)]
 
     return Case("mandel", "mandel", (4, 128, 1), (32, 1, 1), arguments, _mandel)
 
 
-def wmma() -> Case:
+def wmma(side: int = 256) -> Case:
     def arguments() -> Arguments:
         """Small whole numbers, whose sum does not depend on its order."""
-        return [np.zeros((256, 256), np.float32), *np.random.default_rng(0).integers(-8, 8, (2, 256, 256)).astype("f2")]
+        factors = np.random.default_rng(0).integers(-8, 8, (2, side, side)).astype("f2")
+        return [np.zeros((side, side), np.float32), *factors]
 
     def product(c: Array, a: Array, b: Array) -> list[Array]:
         """In integers, since BLAS leaves threads spinning, which would count as the contestant's time."""
         return [c + (a.astype(int) @ b.T.astype(int)).astype(np.float32)]
 
-    return Case("wmma", "wmma", (16, 16, 1), (32, 1, 1), arguments, product)
+    return Case("wmma", "wmma", (side // 16, side // 16, 1), (32, 1, 1), arguments, product, side)
 
 
 CASES = [saxpy(), gemm(), alu(512, 200), alu(1, 40_000), mandel(), wmma()]
+LONG_CASES = [saxpy(40_960), gemm(side=512), alu(512, 2000), alu(1, 400_000), mandel(4096), wmma(1024)]

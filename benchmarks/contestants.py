@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -36,14 +36,14 @@ def best_time(
 
 
 def on_rdnasim(case: Case, **options: Any) -> Callable[..., emu.Run]:
-    return lambda *arguments: emu.run(case.kernel, *arguments, grid=case.grid, block=case.block, **options)
+    return partial(emu.run, case.kernel, grid=case.grid, block=case.block, lds_bytes=case.lds_bytes, **options)
 
 
 @cache
-def _host_library() -> ctypes.CDLL:
+def _host_library(side: int) -> ctypes.CDLL:
     compiler = ["cc"] if shutil.which("cc") else [sys.executable, "-m", "ziglang", "cc"]
     with tempfile.TemporaryDirectory() as folder:
-        flags = ["-O3", "-march=native", "-ffp-contract=off", "-shared", "-fPIC"]
+        flags = ["-O3", "-march=native", "-ffp-contract=off", "-shared", "-fPIC", f"-DN={side}"]
         subprocess.run([*compiler, *flags, KERNELS / "host.c", "-o", f"{folder}/host.so", "-lm"], check=True)
         return ctypes.CDLL(f"{folder}/host.so")
 
@@ -51,9 +51,15 @@ def _host_library() -> ctypes.CDLL:
 def on_host(case: Case) -> Callable[..., None]:
     def run(*arguments: Any) -> None:
         given = [each.ctypes if each.ndim else np.ctypeslib.as_ctypes_type(each.dtype)(each) for each in arguments]
-        _host_library()[case.source](prod(case.grid) * prod(case.block), *given)
+        _host_library(case.side)[case.source](prod(case.grid) * prod(case.block), *given)
 
     return run
+
+
+def release_time(case: Case, checkout: Path, repeats: int, **options: Any) -> float | None:
+    """As `peer_time`, for an earlier rdnasim."""
+    options |= {"grid": case.grid, "block": case.block, "lds_bytes": case.lds_bytes}
+    return _time_in_child(case, (case.kernel.file, case.arguments(), options), "release", checkout, repeats + 1)
 
 
 def peer_time(case: Case, peer: str, path: Path, repeats: int, **environment: str) -> float | None:
@@ -70,6 +76,10 @@ def peer_time(case: Case, peer: str, path: Path, repeats: int, **environment: st
         buffers,
         scalars,
     )
+    return _time_in_child(case, launch, peer, path, repeats, **environment)
+
+
+def _time_in_child(case: Case, launch: object, peer: str, path: Path, repeats: int, **environment: str) -> float | None:
     command = [sys.executable, "-P", Path(__file__).with_name("peer.py"), peer, path.resolve(), str(repeats)]
     child = subprocess.run(command, input=pickle.dumps(launch), capture_output=True, env=os.environ | environment)
     if child.returncode:

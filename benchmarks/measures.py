@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from statistics import geometric_mean
 from timeit import timeit
@@ -16,8 +17,9 @@ from timeit import timeit
 import emu
 import sqtt
 from benchmarks import cases
-from benchmarks.cases import CASES
-from benchmarks.contestants import best_time, on_host, on_rdnasim, peer_time
+from benchmarks.cases import CASES, LONG_CASES
+from benchmarks.contestants import best_time, on_host, on_rdnasim, peer_time, release_time
+from benchmarks.real_cases import real_cases
 
 Rows = Iterator[list[str]]
 
@@ -39,14 +41,15 @@ print(sum(1 for _ in decode(data)) / (time.process_time() - began))
 class Peers:
     tinygrad: Path | None
     remu: Path | None
+    release: Path | None
 
 
 def _figure(number: float | None) -> str:
     return "-" if number is None else f"{number:,.0f}" if number >= 100 else f"{number:#.3g}".rstrip(".")
 
 
-def _ratio(ours: float, theirs: float | None) -> float | None:
-    return theirs and ours / theirs
+def _ratio(ours: float | None, theirs: float | None) -> float | None:
+    return ours and theirs and ours / theirs
 
 
 def _shortest(work: Callable[[], object], repeats: int, clock: Callable[[], float]) -> float:
@@ -60,40 +63,28 @@ def _shortest(work: Callable[[], object], repeats: int, clock: Callable[[], floa
 
 def rates(peers: Peers) -> Rows:
     """Millions of wave-instructions a CPU-second, and ratios"""
-    yield [
-        "Case",
-        "Untimed",
-        "Timed, traced",
-        "tinygrad",
-        "remu",
-        "Host C",
-        "Untimed / tinygrad",
-        "/ remu",
-        "Timed / tinygrad",
-    ]
+    ratios = "Untimed / release", "Timed / release", "Untimed / tinygrad", "Untimed / remu", "Host C / untimed"
+    yield ["Case", "Millions", "Untimed", "Timed, traced", *ratios]
     table = []
-    for case in CASES:
-        millions = on_rdnasim(case, timing=False)(*case.arguments()).instructions / 1e6
-        untimed, timed = (millions / best_time(case, on_rdnasim(case, timing=timing), 5) for timing in (False, True))
-        tinygrad, remu = (
-            path and _ratio(millions, peer_time(case, name, path, 2)) for name, path in vars(peers).items()
-        )
-        host = millions / best_time(case, on_host(case), 5)
-        table.append(
-            [
-                untimed,
-                timed,
-                tinygrad,
-                remu,
-                host,
-                _ratio(untimed, tinygrad),
-                _ratio(untimed, remu),
-                _ratio(timed, tinygrad),
-            ]
-        )
-        yield [case.name, *map(_figure, table[-1])]
+    for case, short in zip_longest([*LONG_CASES, *real_cases()], CASES):
+        millions = _millions(case)
+        seconds = [best_time(case, on_rdnasim(case, timing=timing), 3) for timing in (False, True)]
+        untimed, timed = (millions / each for each in seconds)
+        gains = [
+            _ratio(peers.release and release_time(case, peers.release, 3, timing=timing), ours)
+            for timing, ours in zip((False, True), seconds, strict=True)
+        ]
+        for name, path in (("tinygrad", peers.tinygrad), ("remu", peers.remu)):  # too slow for the long cases
+            theirs = path and short and _ratio(_millions(short), peer_time(short, name, path, 2))
+            gains.append(_ratio(untimed, theirs))
+        table.append([untimed, timed, *gains, short and seconds[0] / best_time(case, on_host(case), 3)])
+        yield [case.name, *map(_figure, (millions, *table[-1]))]
     columns = [[each for each in column if each] for column in zip(*table, strict=True)]
-    yield ["Geometric mean", *(_figure(geometric_mean(column) if column else None) for column in columns)]
+    yield ["Geometric mean", "", *(_figure(geometric_mean(column) if column else None) for column in columns)]
+
+
+def _millions(case: cases.Case) -> float:
+    return on_rdnasim(case, timing=False)(*case.arguments()).instructions / 1e6
 
 
 def codec(peers: Peers) -> Rows:
@@ -170,14 +161,20 @@ def launches(_: Peers) -> Rows:
 
 
 def threads(_: Peers) -> Rows:
-    """Wall-clock seconds without timing"""
-    yield ["Case", "One thread", "Two threads", "Speed-up"]
-    gains = []
-    for case in (cases.saxpy(40_960), cases.gemm(), cases.alu(512, 2000), cases.mandel(), cases.wmma()):
-        one, two = (best_time(case, on_rdnasim(case, timing=False, threads=n), 9, time.perf_counter) for n in (1, 2))
-        gains.append(one / two)
-        yield [case.name, _figure(one), _figure(two), _figure(one / two)]
-    yield ["Geometric mean", "", "", _figure(geometric_mean(gains))]
+    """Wall-clock milliseconds on one thread, and the speed-up with two"""
+    yield ["Case", "Untimed", "Speed-up", "Timed, traced", "Speed-up"]
+    gains: dict[bool, list[float]] = {False: [], True: []}
+    for case in (each for each in LONG_CASES if each.grid != (1, 1, 1)):
+        row = []
+        for timing, repeats in ((False, 7), (True, 2)):
+            one, two = (
+                best_time(case, on_rdnasim(case, timing=timing, threads=count), repeats, time.perf_counter)
+                for count in (1, 2)
+            )
+            gains[timing].append(one / two)
+            row += [one * 1000, one / two]
+        yield [case.name, *map(_figure, row)]
+    yield ["Geometric mean", *(cell for each in gains.values() for cell in ("", _figure(geometric_mean(each))))]
 
 
 def scaling(_: Peers) -> Rows:

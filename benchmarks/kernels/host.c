@@ -1,7 +1,9 @@
 // The same kernels for the host, written for its compiler to vectorise. Each takes the count of threads first.
 #include <math.h>
 #include <stdint.h>
+#ifndef N
 #define N 256
+#endif
 
 void saxpy(uint32_t threads, float *restrict y, const float *restrict x, float a) {
   for (uint32_t i = 0; i < threads; i++) y[i] = fmaf(a, x[i], y[i]);

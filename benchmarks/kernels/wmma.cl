@@ -1,6 +1,8 @@
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #include "common.h"
+#ifndef N
 #define N 256
+#endif
 typedef half half16 __attribute__((ext_vector_type(16)));
 typedef float float8 __attribute__((ext_vector_type(8)));
 // One wave for each 16x16 tile of c = a * transpose(b).
