@@ -38,6 +38,20 @@ def new_buffer(space: AddressSpace) -> int:
     return buffer
 
 
+def ready_headers(space: AddressSpace, address: int) -> dict[int, NDArray[np.void]]:
+    """Of the packets on the ready stack of the buffer at `address`, by index, the oldest first."""
+    headers, _, _, _, top, mask = space.view(address, _BUFFER.itemsize).view(_BUFFER)[0].item()
+    found: dict[int, NDArray[np.void]] = {}
+    while top and (index := top & mask) not in found:
+        found[index] = space.view(headers + index * _HEADER.itemsize, _HEADER.itemsize).view(_HEADER)
+        top = int(found[index]["next"][0])
+    return dict(reversed(found.items()))
+
+
+def is_answered(header: NDArray[np.void]) -> bool:
+    return not header["control"][0] & _READY
+
+
 class HostCalls:
     """Serves the buffer at `address`, whoever made it. No wave may run meanwhile."""
 
@@ -48,12 +62,9 @@ class HostCalls:
 
     def serve(self) -> None:
         buffer = self._space.view(self._address, _BUFFER.itemsize).view(_BUFFER)
-        headers, payloads, _, _, top, mask = buffer[0].item()
-        buffer["ready"], packets = 0, dict[int, NDArray[np.void]]()
-        while top and (index := top & mask) not in packets:
-            packets[index] = self._space.view(headers + index * _HEADER.itemsize, _HEADER.itemsize).view(_HEADER)
-            top = int(packets[index]["next"][0])
-        for index, header in reversed(packets.items()):
+        payloads, packets = int(buffer["payloads"][0]), ready_headers(self._space, self._address)
+        buffer["ready"] = 0
+        for index, header in packets.items():
             _, lanes, service, control = header[0].item()
             payload = self._space.view(payloads + index * _PAYLOAD_BYTES, _PAYLOAD_BYTES).view(np.uint64)
             for lane in range(lanes.bit_length()):

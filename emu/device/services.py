@@ -16,7 +16,7 @@ from emu.engine.launch import Host
 from emu.engine.memory import AddressSpace
 from isa.kernel import Kernel
 
-_HOST_CALLS, _PRINTF = "hidden_hostcall_buffer", "hidden_printf_buffer"
+HOST_CALLS, _PRINTF = "hidden_hostcall_buffer", "hidden_printf_buffer"
 _PRINTF_BYTES = 16 << 20
 _PRINTF_HEAD = 8  # the bytes in use, and the buffer's size
 _LONGEST_RECORD = 4096  # with less room than this left, a record may have been dropped
@@ -36,7 +36,7 @@ def _missing(name: str, remedy: str, space: AddressSpace) -> int:
 _NO_ENQUEUE = "rdnasim does not run kernels that launch kernels"
 # Each makes the service, and gives its address.
 SERVICES: dict[str, Callable[[AddressSpace], int]] = {
-    _HOST_CALLS: new_buffer,
+    HOST_CALLS: new_buffer,
     _PRINTF: _printf_buffer,
     "hidden_heap_v1": lambda space: space.allocate(_HEAP_BYTES, "malloc's tables").address,
     "hidden_multigrid_sync_arg": partial(
@@ -49,6 +49,16 @@ SERVICES: dict[str, Callable[[AddressSpace], int]] = {
 }
 
 
+def services_given(dispatch: Dispatch, space: AddressSpace) -> dict[str, int]:
+    """Their addresses, by kind, as the argument segment has them."""
+    segment = arguments_address(dispatch)
+    return {
+        kind: int.from_bytes(space.view(segment + each.offset, each.size), "little")
+        for kind, each in hidden_arguments(dispatch.kernel).items()
+        if segment and kind in SERVICES
+    }
+
+
 class Services(Host):
     """`addresses` are the kernel's hidden arguments, by kind."""
 
@@ -56,20 +66,14 @@ class Services(Host):
         self, kernel: Kernel, space: AddressSpace, addresses: Mapping[str, int], *, quiet: bool = False
     ) -> None:
         self._kernel, self._space, self._addresses, self._is_quiet = kernel, space, addresses, quiet
-        calls = addresses.get(_HOST_CALLS)
+        calls = addresses.get(HOST_CALLS)
         self._calls = HostCalls(space, calls, self._write) if calls else None
         self.needs_one_thread = bool(calls)
 
     @classmethod
     def found_in(cls, dispatch: Dispatch, space: AddressSpace, *, quiet: bool = False) -> "Services":
         """For a launch whose argument segment another runtime has filled in."""
-        segment = arguments_address(dispatch)
-        addresses = {
-            kind: int.from_bytes(space.view(segment + each.offset, each.size), "little")
-            for kind, each in hidden_arguments(dispatch.kernel).items()
-            if segment and kind in SERVICES
-        }
-        return cls(dispatch.kernel, space, addresses, quiet=quiet)
+        return cls(dispatch.kernel, space, services_given(dispatch, space), quiet=quiet)
 
     def on(self, fork: AddressSpace) -> Host:
         return Services(self._kernel, fork, self._addresses, quiet=True)

@@ -1,5 +1,6 @@
 """What the engine runs: a dispatch, the memory that it sees, and whoever answers its calls."""
 
+import time
 from dataclasses import dataclass, field, replace
 from math import prod
 
@@ -16,6 +17,7 @@ MAX_GROUPS = 1 << 40  # so that counts of waves and cycles keep to 64 bits
 MAX_SCRATCH_BYTES = 256 << 10  # for each lane
 MAX_USER_SGPRS = 32
 
+_IDLE_SECONDS = 0.005
 _ALL_GROUPS = np.zeros(0, np.int64)
 
 
@@ -27,6 +29,10 @@ class Host:
 
     def interrupt(self) -> None:
         """A wave has sent MSG_INTERRUPT. Raises `InputError` for a request that cannot be served."""
+
+    def idle(self) -> None:
+        """Every wave spins, and this host may yet write what they wait for."""
+        time.sleep(_IDLE_SECONDS)
 
     def finish(self) -> None:
         """The kernel has ended or faulted."""

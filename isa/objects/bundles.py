@@ -52,6 +52,11 @@ def code_objects(data: bytes, asked: Target | None) -> list[bytes]:
     return usable[choices[0]]
 
 
+def processors_of(data: bytes) -> list[str]:
+    """Those that any bundle in `data` has code for."""
+    return list({_processor(name): None for name, code in _entries(data) if code and not name.startswith("host-")})
+
+
 def _processor(identifier: str) -> str:
     """`hipv4-amdgcn-amd-amdhsa--gfx1100:xnack-` is for gfx1100."""
     _, prefix, rest = identifier.partition("gfx")

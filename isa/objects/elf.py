@@ -70,7 +70,7 @@ def is_elf(data: bytes) -> bool:
 
 
 class Elf:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes | memoryview) -> None:
         self._data = memoryview(data)
         header = self._unpack(HEADER, 0, "the ELF header")
         identity, self.type, self.machine, _, _, _, table, self.flags, *_, count, names = header

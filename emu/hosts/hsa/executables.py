@@ -1,19 +1,38 @@
 """Code objects, loaded, and their symbols."""
 
+import mmap
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
-from _rdnasim.errors import InputError
+from _rdnasim.errors import InputError, some_of
 from emu.device.state import DeviceState
 from emu.engine.memory import Allocation
 from emu.hosts.bridge.process import Process
 from emu.hosts.hsa.api import GPU, U32, Handles, HsaError, Status, iterate, lookup, u32, u64
+from emu.hosts.program.card import ProgramCard
 from isa import Kernel
+from isa.objects.bundles import bundles_of_host, processors_of
+from isa.objects.elf import Elf
 from isa.objects.module import Module
 from isa.options import Options
 
 _VARIABLE, _KERNEL = 0, 1
 _MAX_FILE_BYTES = 4 << 30
+
+
+def warn_of_missing_code(process: Process, card: ProgramCard) -> None:
+    """libamdhip64 would only fail each launch, and many programs never look at a launch's status."""
+    path, arch = Path(f"/proc/{process.pid}/exe"), card.device.gpu.arch
+    with suppress(InputError, OSError), path.open("rb") as file:
+        bundles = bundles_of_host(Elf(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))))
+        built_for = processors_of(bundles) if bundles else []
+        if built_for and not {arch, f"{arch[:5]}-generic"} & set(built_for):
+            card.say(
+                f"{path.readlink().name} has no code for the card's {arch}, only for {some_of(built_for)}; "
+                f"choose a card with --gpu, or build with --offload-arch={arch}"
+            )
 
 
 @dataclass

@@ -6,6 +6,7 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -27,15 +28,18 @@ typedef struct {
 } signal;
 enum { DOORBELL = -1 };
 enum { EQUAL, UNEQUAL, LESS, NOT_LESS };
+enum { INVALID_ARGUMENT = 0x1001, INVALID_SIGNAL = 0x1006, OUT_OF_RESOURCES = 0x1008 };
+#define NEW_HANDLER (1u << 31) /* the one bit that no signal has */
 
 static uint32_t *futex_of(signal *s) { return &(s - s->index)->changes; }
-static uint32_t bit_of(signal *s) { return s->index ? 1u << s->index % 32 : FUTEX_BITSET_MATCH_ANY; }
+static uint32_t bit_of(signal *s) { return s->index ? 1u << s->index % 31 : FUTEX_BITSET_MATCH_ANY; }
 
-static int64_t wake(signal *s, int64_t result) {
-    __atomic_fetch_add(futex_of(s), 1, ORDER);
-    syscall(SYS_futex, futex_of(s), FUTEX_WAKE_BITSET, INT_MAX, NULL, NULL, bit_of(s));
-    return result;
+static void wake_bits(uint32_t *futex, uint32_t bits) {
+    __atomic_fetch_add(futex, 1, ORDER);
+    syscall(SYS_futex, futex, FUTEX_WAKE_BITSET, INT_MAX, NULL, NULL, bits);
 }
+
+static int64_t wake(signal *s, int64_t result) { return wake_bits(futex_of(s), bit_of(s)), result; }
 
 /* A doorbell keeps the last packet's number, even if two threads ring it out of turn. */
 static void store(signal *s, int64_t value) {
@@ -104,15 +108,75 @@ enum { write_index = 7, read_index = 16 };
 LOADS(LOAD_INDEX, read_index) LOADS(LOAD_INDEX, write_index) STORES(STORE_INDEX, read_index)
 STORES(STORE_INDEX, write_index) UPDATES(ADD_INDEX, write_index) UPDATES(CAS_INDEX, write_index)
 
-/* The thread on which the server calls the program's handlers. */
-static void *await_callbacks(void *unused) { return bridge_call("await_callbacks", 0), unused; }
+/* Handlers of signals. libamdhip64 sets one for each synchronisation, which a way through the server would double. */
+typedef struct handler {
+    signal *s;
+    int condition;
+    int64_t other;
+    bool (*function)(int64_t, void *); /* true if it wants to be called again */
+    void *data;
+    struct handler *next;
+} handler;
+static handler *handlers, **last_handler = &handlers;
+static pthread_mutex_t listing = PTHREAD_MUTEX_INITIALIZER, handling = PTHREAD_MUTEX_INITIALIZER;
 
-static int start_callback_thread(void) {
-    pthread_t thread;
-    return pthread_create(&thread, NULL, await_callbacks, NULL) || pthread_detach(thread);
+BRIDGE_EXPORT int hsa_amd_signal_async_handler(signal *s, int condition, int64_t other, void *function, void *data) {
+    if (!s) return INVALID_SIGNAL;
+    if (!function || (unsigned)condition > NOT_LESS) return INVALID_ARGUMENT;
+    handler *new = malloc(sizeof *new);
+    if (!new) return OUT_OF_RESOURCES;
+    *new = (handler){s, condition, other, function, data};
+    pthread_mutex_lock(&listing);
+    *last_handler = new, last_handler = &new->next;
+    pthread_mutex_unlock(&listing);
+    wake_bits(futex_of(s), NEW_HANDLER);
+    return 0;
 }
 
-BRIDGE_EXPORT int hsa_init(void) { return bridge_call("hsa_init", (uintptr_t)start_callback_thread); }
+/* Takes the oldest handler that is due off the list. If none is, `bits` has those of all their signals. */
+static handler *take_due(int64_t *value, uint32_t *bits) {
+    pthread_mutex_lock(&listing);
+    handler **link = &handlers, *due;
+    for (; (due = *link); link = &due->next, *bits |= bit_of(due->s))
+        if (holds(*value = __atomic_load_n(&due->s->value, ORDER), due->condition, due->other)) break;
+    if (due && !(*link = due->next)) last_handler = link;
+    pthread_mutex_unlock(&listing);
+    return due;
+}
+
+static void *run_handlers(void *any_signal) {
+    for (uint32_t *futex = futex_of(any_signal);;) {
+        uint32_t changes = __atomic_load_n(futex, ORDER), bits = NEW_HANDLER;
+        int64_t value;
+        pthread_mutex_lock(&handling);
+        handler *due = take_due(&value, &bits);
+        if (due && due->function(value, due->data))
+            hsa_amd_signal_async_handler(due->s, due->condition, due->other, due->function, due->data);
+        pthread_mutex_unlock(&handling);
+        if (due) free(due);
+        else syscall(SYS_futex, futex, FUTEX_WAIT_BITSET, changes, NULL, NULL, bits);
+    }
+}
+
+/* Once this returns none is running, so the program may destroy what they use. */
+static void forget_handlers(void) {
+    pthread_mutex_lock(&handling), pthread_mutex_lock(&listing);
+    for (handler *each; (each = handlers); free(each)) handlers = each->next;
+    last_handler = &handlers;
+    pthread_mutex_unlock(&listing), pthread_mutex_unlock(&handling);
+}
+
+/* The thread on which the server tells the program of a queue's errors. */
+static void *await_callbacks(void *unused) { return bridge_call("await_callbacks", 0), unused; }
+
+static int start_threads(signal *any) {
+    pthread_t thread;
+    return pthread_create(&thread, NULL, await_callbacks, NULL) || pthread_detach(thread) ||
+           pthread_create(&thread, NULL, run_handlers, any) || pthread_detach(thread);
+}
+
+BRIDGE_EXPORT int hsa_init(void) { return bridge_call("hsa_init", (uintptr_t)start_threads); }
+BRIDGE_EXPORT int hsa_shut_down(void) { return bridge_call("hsa_shut_down", (uintptr_t)forget_handlers); }
 
 /* libamdhip64 asks for the times of packets whether or not the program does, so only here can it be told that a
    program reads one. A library that was opened privately has its own way to the real function. */

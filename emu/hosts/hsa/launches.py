@@ -1,11 +1,12 @@
 """From a dispatch packet to a launch on the card."""
 
-from collections.abc import Callable
+import time
 from contextlib import nullcontext
 
 from _rdnasim.errors import InputError
+from emu.device.hostcalls import is_answered, ready_headers
 from emu.device.hsa import Packet, dispatch_of
-from emu.device.services import Services
+from emu.device.services import HOST_CALLS, Services, services_given
 from emu.engine.dispatch import Dispatch
 from emu.engine.launch import Host, Launch
 from emu.engine.memory import AddressSpace
@@ -19,16 +20,35 @@ from emu.hosts.program.card import ProgramCard
 from isa import Kernel
 
 _ROCM_PREFIX = "__amd_rocclr_"  # of libamdhip64's own kernels, which copy, fill and set the heap up
+_POLL_SECONDS, _POLLS = 2e-5, 10_000  # for the answer to a host call; after that the wave does its own waiting
+_LONG_WAIT_SECONDS = 10
 
 
 class _Program(Host):
     """libamdhip64's own thread answers printf and malloc. It knows nothing of a fork, where the device does."""
 
-    def __init__(self, dispatch: Dispatch, wake: Callable[[], None], may_write: bool) -> None:
-        self._dispatch, self._wake, self.may_write = dispatch, wake, may_write
+    def __init__(self, card: ProgramCard, signals: Signals, dispatch: Dispatch, may_write: bool) -> None:
+        self._card, self._signals, self._dispatch, self.may_write = card, signals, dispatch, may_write
+        self._waited = 0.0
 
     def interrupt(self) -> None:
-        self._wake()
+        """The kernel stands still until it has its answer, so that its time does not depend on the host's load."""
+        space = self._card.device.memory
+        buffer = services_given(self._dispatch, space).get(HOST_CALLS)
+        headers = ready_headers(space, buffer).values() if buffer else ()
+        self._signals.wake_all()
+        for _ in range(_POLLS):
+            time.sleep(_POLL_SECONDS)
+            if all(map(is_answered, headers)):
+                return
+
+    def idle(self) -> None:
+        began = time.monotonic()
+        super().idle()
+        self._waited += time.monotonic() - began
+        if self._waited > _LONG_WAIT_SECONDS:
+            name = self._dispatch.kernel.demangled
+            self._card.say(f"{name} spins, waiting for the host or another stream; --max-instructions would stop it")
 
     def on(self, fork: AddressSpace) -> Host:
         return Services.found_in(self._dispatch, fork, quiet=True)
@@ -52,7 +72,7 @@ class Launcher:
         # ROCm's kernels follow no pointer but their arguments.
         mirrors = [each for each in self._mirrors if not is_rocms or any(map(each.holds, words))]
         may_write = has_rivals or bool(mirrors) or self._leads_off_card(words)
-        launch = Launch(dispatch, self._space, _Program(dispatch, self._signals.wake_all, may_write))
+        launch = Launch(dispatch, self._space, _Program(self._card, self._signals, dispatch, may_write))
         with self._mirrors.kept_current(mirrors) if mirrors else nullcontext():
             self._card.submit(launch, internal=is_rocms)
 

@@ -13,7 +13,7 @@ from emu.hosts.hsa.api import PAGE, U32, HsaError, Status, u64
 from emu.hosts.hsa.arena import Arena
 from emu.hosts.hsa.callbacks import Callbacks
 from emu.hosts.hsa.copies import Copies
-from emu.hosts.hsa.executables import Executables
+from emu.hosts.hsa.executables import Executables, warn_of_missing_code
 from emu.hosts.hsa.launches import Launcher
 from emu.hosts.hsa.managed import Managed
 from emu.hosts.hsa.mirrors import Mirrors
@@ -81,22 +81,23 @@ class Runtime:
     def close(self) -> None:
         """The card has written down each thing as it happened."""
 
-    def hsa_init(self, start_callback_thread: int) -> None:
+    def hsa_init(self, start_threads: int) -> None:
         with self._lock:
             if self._parts is None:
                 self._parts = _Parts(self._process, self._card)
                 self._functions |= self._parts.functions
-                if self._process.call(start_callback_thread) & 0xFFFFFFFF:
+                warn_of_missing_code(self._process, self._card)
+                if self._process.call(start_threads, self._parts.any_signal) & 0xFFFFFFFF:
                     raise HsaError(Status.OUT_OF_RESOURCES, "the program cannot start a thread")
             self._users += 1
 
-    def hsa_shut_down(self) -> None:
+    def hsa_shut_down(self, forget_handlers: int) -> None:
         with self._lock:
             if not self._users or self._parts is None:
                 raise HsaError(Status.NOT_INITIALIZED)
             self._users -= 1
             if not self._users:
-                self._parts.callbacks.forget_handlers()
+                self._process.call(forget_handlers)
 
     def _not_supported(self, name: str) -> None:
         if self._parts is None and name.startswith("hsa_"):  # as in a child of fork
@@ -131,13 +132,14 @@ class _Parts:
         arena = Arena(process, card.device.memory)
         pools, signals = Pools(process, card, arena), Signals(process, card, arena)
         mirrors, managed = Mirrors(process, arena, pools), Managed(process, arena, signals)
-        executables, self.callbacks = Executables(process, card.device), Callbacks(process, signals)
+        executables, callbacks = Executables(process, card.device), Callbacks(process)
+        self.any_signal = signals.create(0)
         self.functions = _functions(
             Agents(process, card, pools, registers=arena.allocate(PAGE, "the card's registers").address),
             Copies(process, card, signals, mirrors, managed),
             Pointers(process, arena.space, pools, mirrors, managed),
-            Queues(process, card, arena, signals, self.callbacks, Launcher(card, executables, signals, pools, mirrors)),
+            Queues(process, card, arena, signals, callbacks, Launcher(card, executables, signals, pools, mirrors)),
             VirtualMemory(process, arena, pools, managed),
             _StatusNames(process, arena),
-            *(pools, signals, mirrors, managed, executables, self.callbacks),
-        ) | {"await_callbacks": _Function(self.callbacks.serve, ())}
+            *(pools, signals, mirrors, managed, executables, callbacks),
+        ) | {"await_callbacks": _Function(callbacks.serve, ())}

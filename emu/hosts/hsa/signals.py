@@ -20,7 +20,7 @@ from emu.hosts.program.card import ProgramCard
 
 USER, DOORBELL = 1, -1
 
-_MAX_SIGNALS = 1 << 20
+_MAX_SIGNALS = 1 << 18
 _FOREVER = (1 << 64) - 1
 _BYTES = 64
 _KIND, _VALUE, _MAILBOX, _INDEX, _START, _END = range(6)  # the words of amd_signal_t

@@ -106,9 +106,9 @@ class ProgramCard:
             if footprint or (settings.check and not internal):
                 self._check(launch, name, footprint, is_quiet=internal)
             time = None
-            if (timed or settings.time) and not is_traced:
+            if timed or settings.time:
                 time = history.time_of(self.device, launch, settings.budget, cold=timed, must=False)
-            if time is None and (timed or settings.time or is_traced):
+            if is_traced or (time is None and (timed or settings.time)):
                 run, time = self._run_timed(launch, history, trace=is_traced, cold=timed)
             else:
                 run = run_launch(

@@ -18,16 +18,18 @@ def compare_buffers(a: Case, b: Case, after_a: AddressSpace, after_b: AddressSpa
     """Those that either version changed. One that no argument names is known by its address."""
     twins, diffs = {(each.path or each.address, each.shape): each for each in b.buffers}, []
     for buffer in a.buffers:
-        before, ours = buffer.contents(a.launch.space), buffer.contents(after_a)
-        is_changed, twin = (
-            any(True for _ in _differences(before, ours)),
-            twins.get((buffer.path or buffer.address, buffer.shape)),
-        )
+        is_changed, twin = _is_changed(buffer, a, after_a), twins.get((buffer.path or buffer.address, buffer.shape))
         if twin is None and is_changed:
             raise InputError(f"A writes {buffer.name}, and B has no such buffer of the same size to compare it with")
-        if twin and ((found := _compare(buffer, ours, twin.contents(after_b))).differing or is_changed):
-            diffs.append(found)
+        # A runtime's queues and signals differ between any two runs of a program.
+        if twin and (buffer.path or is_changed or _is_changed(twin, b, after_b)):
+            found = _compare(buffer, buffer.contents(after_a), twin.contents(after_b))
+            diffs += [found] * bool(found.differing or is_changed)
     return tuple(diffs)
+
+
+def _is_changed(buffer: Buffer, case: Case, after: AddressSpace) -> bool:
+    return any(True for _ in _differences(buffer.contents(case.launch.space), buffer.contents(after)))
 
 
 def _differences(a: NDArray[Any], b: NDArray[Any]) -> Iterator[NDArray[np.intp]]:

@@ -5,18 +5,13 @@ import os
 import re
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.parts import require
+from tests.emu.hosts.hsa.running import ROOT, build, command, execute
 
-HIPCC = os.environ.get("RDNASIM_TEST_HIPCC")
-require(HIPCC, "set RDNASIM_TEST_HIPCC to the hipcc that scripts/install-hip makes")
-
-ROOT = Path(__file__).parents[4]
 FEATURES = """copies memory_limits streams symbols runtime_compilation graphs managed pinned waiting_for_the_host
     virtual_memory cooperative printing heap threads_and_children""".split()  # noqa: SIM905
 # From AMD's specifications. HIP counts WGPs as multiprocessors.
@@ -29,18 +24,7 @@ GREETING = "thread 5 of block 0 has 0.25"
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    path = tmp_path_factory.mktemp("hip") / "features"
-    flags = "--offload-arch=gfx1100,gfx1201", "-gline-tables-only", "-Xarch_host", "-O0", "-lhiprtc"
-    subprocess.run([HIPCC, Path(__file__).with_name("features.hip"), *flags, "-o", path], check=True)
-    return path
-
-
-def command(program, cases, *options):
-    return [sys.executable, "-m", "emu.cli", "exec", *map(str, options), "--", program, *cases.split()]
-
-
-def execute(program, cases, *options):
-    return subprocess.run(command(program, cases, *options), capture_output=True, text=True, timeout=600, cwd=ROOT)
+    return build(Path(__file__).with_name("features.hip"), tmp_path_factory.mktemp("hip"))
 
 
 @pytest.mark.parametrize("gpu", CARDS)
@@ -73,7 +57,7 @@ def test_events_give_the_modelled_time_of_what_lies_between_them(program, tmp_pa
 
 
 def test_under_check_printf_prints_once_and_sound_code_has_no_finding(program):
-    done = execute(program, "printing symbols managed pinned graphs", "--check")
+    done = execute(program, "printing symbols managed pinned graphs streams waiting_for_the_host", "--check")
     assert done.returncode == 0, done.stderr
     assert done.stdout.count(GREETING) == 1
 
@@ -93,13 +77,33 @@ def test_a_fault_names_the_kernel_and_the_place(program, case, message):
     assert done.stdout == ""
 
 
-def test_ctrl_c_in_a_kernel_leaves_nothing_behind(program):
-    with subprocess.Popen(
-        command(program, "endless"), stdout=subprocess.PIPE, start_new_session=True, cwd=ROOT
-    ) as exec_:
-        assert exec_.stdout.readline() == b"running\n"
+def test_a_finding_fails_the_run_and_is_told_once(program, tmp_path):
+    done = execute(program, "race", "--check", "--summary", tmp_path / "summary.json")
+    summary = json.loads((tmp_path / "summary.json").read_text("utf-8"))
+    assert (done.returncode, summary["status"], done.stdout) == (1, 0, "race done\n")
+    assert [(each["kernel"], each["kind"]) for each in summary["findings"]] == [("swap_halves(int*)", "lds-race")]
+    assert re.search(r"lds-race at \w+ \(.*features.hip:\d+\)", done.stderr)
+
+
+def test_a_program_without_code_for_the_card_is_told_so(program):
+    warning = "features has no code for the card's gfx1151, only for gfx1100, gfx1201; choose a card with --gpu"
+    assert warning in execute(program, "properties", "--gpu", "8060s").stderr
+
+
+@pytest.mark.parametrize(
+    ("victim", "number"), [("terminal", signal.SIGINT), ("program", signal.SIGSEGV)], ids=["ctrl-c", "crash"]
+)
+def test_an_end_in_the_middle_of_a_kernel_leaves_nothing_behind(program, tmp_path, victim, number):
+    """The program has a child, which has a session and a running kernel of its own."""
+    options = {"env": os.environ | {"TMPDIR": str(tmp_path)}, "start_new_session": True, "cwd": ROOT}
+    with subprocess.Popen(command(program, "orphan endless waiting"), stdout=subprocess.PIPE, **options) as exec_:
+        assert [exec_.stdout.readline() for _ in range(2)] == [b"orphan done\n", b"endless done\n"]
         started = psutil.Process(exec_.pid).children(recursive=True)
-        os.killpg(exec_.pid, signal.SIGINT)
-        assert exec_.wait(60) == 128 + signal.SIGINT
-    assert len(started) == 2  # the program and its server
+        if victim == "terminal":
+            os.killpg(exec_.pid, number)
+        else:
+            next(each for each in started if "orphan" in each.cmdline()).send_signal(number)
+        assert exec_.wait(60) == 128 + number
+    assert len(started) == 4  # each process, and its server
     assert [each for each in started if each.is_running()] == []
+    assert list(tmp_path.iterdir()) == []
