@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import emu
+from benchmarks import matvec
 from emu.cli._launch import LaunchFlags
 from emu.hosts.spirv.arguments import Arguments
 from emu.hosts.spirv.interface import read_interface
@@ -161,3 +163,10 @@ def test_a_damaged_module_is_read_or_refused(binary, changes):
         assert str(error)
     else:
         assert len(arguments.push.data) <= 256
+
+
+def test_the_benchmarks_quantised_product_is_right():
+    arguments = matvec.arguments(5)
+    (expected,) = matvec.outputs(*arguments)
+    emu.run(matvec.kernel(), *arguments, grid=5, block=matvec.BLOCK, timing=False)
+    assert expected.all() and arguments[0].tolist() == expected.tolist()
