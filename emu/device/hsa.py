@@ -14,6 +14,7 @@ PACKET = struct.Struct("<HH3Hxx3III4Q")
 QUEUE_BYTES = 256
 
 _KERNEL_DISPATCH = 2
+_SHORT_POINTERS, _TABLE_BYTES = 0xFFFF8000 << 32, 256  # their upper half, and the most that push constants take
 # The user SGPRs, in the order of their bits in the descriptor's properties, with the registers that each takes.
 _USER_SGPRS = {
     "scratch_buffer": 4,
@@ -91,12 +92,20 @@ def arguments_address(dispatch: Dispatch) -> int | None:
 
 
 def argument_bytes(launch: Launch) -> bytes:
-    """What a launch is given: its argument segment, or else its user SGPRs."""
+    """What a launch is given: its argument segment, or else its user SGPRs and the tables that they point to."""
     address = arguments_address(launch.dispatch)
     if address is None or (segment := launch.space.find(address)) is None:
-        return struct.pack(f"{len(launch.dispatch.user_sgprs)}I", *launch.dispatch.user_sgprs)
+        words = launch.dispatch.user_sgprs
+        return struct.pack(f"{len(words)}I", *words) + b"".join(_behind(launch, word) for word in words)
     size = min(launch.dispatch.kernel.descriptor.kernarg_bytes, segment.address + segment.size - address)
     return launch.space.view(address, size).tobytes()
+
+
+def _behind(launch: Launch, word: int) -> bytes:
+    """RADV keeps push constants and descriptors where 32 bits can point to them."""
+    table = launch.space.find(address := _SHORT_POINTERS | word)
+    size = min(_TABLE_BYTES, table.size - (address - table.address) % (1 << 48)) if table else 0
+    return launch.space.view(address, size).tobytes() if size else b""
 
 
 def hidden_values(kernel: Kernel, packet: Packet) -> dict[str, int]:

@@ -67,7 +67,7 @@ class Client:
         )
         self.device = vk.vkCreateDevice(self.physical, info, None)
         self.queue = vk.vkGetDeviceQueue(self.device, family, 0)
-        self._pool = self.create("CommandPool", queueFamilyIndex=family)
+        self.pool = self.create("CommandPool", queueFamilyIndex=family)
 
     def create(self, kind: str, **fields: object) -> Handle:
         """vkCreateKind, from the fields of its VkKindCreateInfo."""
@@ -182,7 +182,7 @@ class Client:
     @contextmanager
     def commands(self, *, wait: bool = True, fence: Handle = None, **submit: object) -> Iterator[Handle]:
         """A command buffer, which is submitted at the end of the block. `submit` has more fields of VkSubmitInfo."""
-        info = vk.VkCommandBufferAllocateInfo(commandPool=self._pool, commandBufferCount=1)
+        info = vk.VkCommandBufferAllocateInfo(commandPool=self.pool, commandBufferCount=1)
         commands = vk.vkAllocateCommandBuffers(self.device, info)[0]
         vk.vkBeginCommandBuffer(commands, vk.VkCommandBufferBeginInfo())
         yield commands

@@ -181,6 +181,23 @@ def timestamps(client):
     return {"read": read * period, "copied": copied.data.view(np.uint64) * period}
 
 
+def long_constants(client):
+    """The same commands thrice, but for a count among push constants that are too many for SGPRs."""
+    text = f"""{WORDS} layout(push_constant) uniform P {{ uint counts[32]; }};
+        void main() {{ for (uint n = 0; n < counts[gl_WorkGroupID.x]; n++) atomicAdd(words[n % 64], n); }}"""
+    pipeline = client.pipeline(spirv(text), [Binding(0, 0, STORAGE, [client.buffer(256)])])
+    pool, ticks = client.create("QueryPool", queryType=vk.VK_QUERY_TYPE_TIMESTAMP, queryCount=3), np.zeros(3, np.uint64)
+    vk.vkResetQueryPool(client.device, pool, 0, 3)
+    for query, count in enumerate((1, 1, 500)):
+        with client.commands() as commands:
+            bind(commands, pipeline, np.full(32, count, np.uint32).tobytes())
+            vk.vkCmdDispatch(commands, 1, 1, 1)
+            vk.vkCmdWriteTimestamp(commands, vk.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, pool, query)
+        vk.vkFreeCommandBuffers(client.device, client.pool, 1, [commands])
+    vk.vkGetQueryPoolResults(client.device, pool, 0, 3, 24, vk.ffi.from_buffer(ticks), 8, vk.VK_QUERY_RESULT_64_BIT)
+    return {"ticks": ticks}
+
+
 def _twice(client, between, same_buffer=True):
     first, second = (holding(client, np.zeros(64, np.uint32)) for _ in range(2))
     pipelines = [adder(client, first), adder(client, first if same_buffer else second)]

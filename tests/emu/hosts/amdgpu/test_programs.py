@@ -12,7 +12,7 @@ require_vulkan()
 
 # A card of each instruction set, with RADV's name for its chip, and the queue family that its programs use.
 CARDS = {"7900xtx": ("NAVI31", 0), "8060s": ("GFX1151", 1), "9070xt": ("GFX1201", 0)}
-PROGRAMS = "listing", "shaders", "grids", "transfers", "synchronization", "timestamps", "ordered"
+PROGRAMS = "listing", "shaders", "grids", "transfers", "synchronization", "timestamps", "long_constants", "ordered"
 TIMEOUT, SET, RESET = 2, 3, 4  # of VkResult
 
 
@@ -68,6 +68,11 @@ def test_timestamps_give_the_modelled_time():
     assert read.tolist() == outcome.results["timestamps.copied"].tolist()
     assert 500 < small < large
     assert large > 2 * 2**20 / 3000  # the bytes that it moves, at more than any cache's rate
+
+
+def test_a_dispatch_with_other_push_constants_is_timed_again():
+    short, long = np.diff(outcome_on("9070xt").results["long_constants.ticks"])
+    assert long > 3 * short
 
 
 def test_shaders_have_the_programs_names_and_the_drivers_stand_apart():
