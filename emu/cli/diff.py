@@ -41,7 +41,7 @@ def diff(
     """Run two versions of a kernel on the same inputs: outputs, cycles, stalls, mix and registers."""
     own: dict[str, Any] = {"name": kernel_b, "arch": arch_b, "grid": grid_b, "block": block_b, "lds": lds_b}
     own |= {"wave_size": wave_size_b, "constants": constant_b and [*(flags.constants or ()), *constant_b]}
-    changes = {name: value for name, value in (own | {"flags": flags_b}).items() if value is not None}
+    changes: dict[str, Any] = {name: value for name, value in (own | {"flags": flags_b}).items() if value is not None}
     if second is None and replace(flags, **changes) == flags:
         raise InputError("name a second version: a file B, or an option for it such as --kernel-b or --flags-b")
     second = second or first
