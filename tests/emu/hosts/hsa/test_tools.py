@@ -66,7 +66,7 @@ def test_a_saved_launch_runs_alone(rows, out, tmp_path):
     random = np.random.RandomState(5489)  # as std::mt19937 starts
     expected = np.bincount(random.randint(0, 1 << 32, BYTES, np.uint32) & 0xFF)
     assert np.load(tmp_path / "bins.npy").view(np.uint32).tolist() == expected.tolist()
-    assert f"no findings and 1 hint in {instructions:,} instructions" in rdnasim("check", launch).stdout
+    assert re.search(f"bank-conflict.*no findings .* {instructions:,} instr", rdnasim("check", launch).stdout, re.S)
     assert json.loads(rdnasim("estimate", launch, "--json").stdout)["instructions"] == instructions
 
 
