@@ -149,7 +149,8 @@ class Capture(StoredCapture):
         for engine, stream in read.items():
             data = self.streams[engine]
             foreign = len(data) >= HEADER_BYTES and generation_of(data) != self.target.generation
-            for problem in [f"it does not start with a header of {self.arch}"] if foreign else stream.problems():
+            found = stream.problems(is_replay="replay" in self.notes)
+            for problem in [f"it does not start with a header of {self.arch}"] if foreign else found:
                 problems.append(f"{folder.stream_name(engine)}: {problem}")
         if not any(len(stream.closes) for stream in read.values()):
             started = sum(len(stream.table) for stream in read.values())

@@ -122,8 +122,10 @@ class StreamWaves:
             )
         ]
 
-    def problems(self) -> Iterator[str]:
+    def problems(self, *, is_replay: bool) -> Iterator[str]:
+        """The replay of a wave that was cut off ends where the cut was, which says nothing against the code."""
         survey = self.survey
+        misfits = self.misfits[self.misfits["kind"] != Kind.WAVE_END] if is_replay else self.misfits
         if not survey.counts.any():
             yield "it is cut short inside its header" if survey.tail_bytes else "it is empty"
         if survey.unreadable:
@@ -141,10 +143,10 @@ class StreamWaves:
             yield f"it is damaged: {self.misplaced:,} wave starts are left out, because no SIMD has their slot"
         if self.orphans:
             yield f"{self.orphans:,} issue tokens are left out, because it does not show their wave's start"
-        if len(self.misfits):
-            address = self.route.waypoints["address"][self.misfits["misfit"][0]]
+        if len(misfits):
+            address = self.route.waypoints["address"][misfits["misfit"][0]]
             yield (
-                f"the tokens of {len(self.misfits):,} waves do not fit the code, first at {address:#x}; "
+                f"the tokens of {len(misfits):,} waves do not fit the code, first at {address:#x}; "
                 "is it the kernel that was traced?"
             )
 
