@@ -34,12 +34,16 @@ def report(
 ) -> None:
     """Show where the cycles went."""
     from emu.tools.report import report as analyse
+    from emu.tools.report import told_apart
     from emu.tools.report.text import report_text
     from sqtt import Capture
 
     if html:
         check_output(html, capture, against)
-    result = analyse(_capture(capture, flags), html=html, against=against and Capture.open(against, arch=flags.arch))
+    first, second = _capture(capture, flags), None
+    if against:
+        first, second = told_apart((first, capture), (Capture.open(against, arch=flags.arch), against))
+    result = analyse(first, html=html, against=second)
     if as_json:
         print(json.dumps(result.to_dict()))
     else:

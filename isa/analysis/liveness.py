@@ -12,6 +12,14 @@ def live_vgprs(program: Program) -> list[frozenset[int]]:
 
     A write is taken to replace all the lanes, and a call to read nothing.
     """
+    return list(map(_members, _live_masks(program)))
+
+
+def live_vgpr_counts(program: Program) -> list[int]:
+    return [mask.bit_count() for mask in _live_masks(program)]
+
+
+def _live_masks(program: Program) -> list[int]:
     instructions = program.instructions
     following = [successors(program, index) for index in range(len(instructions))]
     preceding: list[list[int]] = [[] for _ in instructions]
@@ -25,7 +33,7 @@ def live_vgprs(program: Program) -> list[frozenset[int]]:
     # A register of which only a half is ever written would otherwise count from the start of the program.
     filled = _solve(preceding, following, lambda index, before: before | reads[index] | writes[index], backwards=False)
     arrives = 1  # v0, with the thread ids
-    return [_members(need & (fill | arrives) | write) for need, fill, write in zip(needed, filled, writes, strict=True)]
+    return [need & (fill | arrives) | write for need, fill, write in zip(needed, filled, writes, strict=True)]
 
 
 def _solve(

@@ -1,5 +1,7 @@
 """Where the cycles went."""
 
+from dataclasses import replace
+
 from _rdnasim.errors import InputError
 from _rdnasim.files import PathLike, write_file
 from emu.tools.report import text  # noqa: F401 - it tells reports how to show themselves
@@ -22,6 +24,8 @@ def report(
         raise InputError("a second capture is shown on the HTML page, so name a file for that too (--html)")
     first, second = (each if isinstance(each, Capture | None) else Capture.open(each) for each in (capture, against))
     assert first is not None
+    if second:
+        first, second = told_apart((first, capture), (second, against))
     account = Account(first)
     result = analyse(account)
     if html is not None:
@@ -29,3 +33,9 @@ def report(
 
         write_file(html, page(account, result, Account(second) if second else None).encode(errors="replace"))
     return result
+
+
+def told_apart(*sides: tuple[Capture, Capture | PathLike | None]) -> list[Capture]:
+    """Captures of one name, as a replay has its original's, are called by the paths that they were opened from."""
+    alike = len({capture.label for capture, _ in sides}) < len(sides)
+    return [replace(each, name=str(given)) if alike and given is not each else each for each, given in sides]

@@ -16,8 +16,10 @@ from emu.tools.report.result import CauseShare, Line, OpcodeCount, Report, Sourc
 from emu.tools.report.shared_path import SharedPath
 from emu.tools.report.totals import Totals
 from emu.tools.report.units import UNIT_LABELS, access_of, costs_of, occupied_cycles, unit_use
-from emu.tools.report.verdict import verdict
+from emu.tools.report.verdict import explanation, verdict
 from isa.analysis import lines as debug
+from isa.analysis.liveness import live_vgpr_counts
+from isa.analysis.places import place_of
 from isa.classes import class_of
 from isa.kernel import Kernel, Program
 from sqtt.manifest import printable
@@ -71,7 +73,7 @@ def analyse(account: Account) -> Report:
     if program and len(traced):
         report = _with_code(report, account, program, totals, path)
     bottleneck, bound = verdict(report)
-    return replace(report, bottleneck=bottleneck, bound=bound)
+    return replace(report, bottleneck=bottleneck, bound=bound, explanation=explanation(report, bound))
 
 
 def _with_code(report: Report, account: Account, program: Program, totals: Totals, path: SharedPath) -> Report:
@@ -84,7 +86,7 @@ def _with_code(report: Report, account: Account, program: Program, totals: Total
     awaited = {wait: access for wait, access in waits.awaited.items() if causes[wait].argmax() in _DATA_WAITS}
     sources = _filled_in(debug.source_lines(capture.kernel), awaited)
     listing, mix = [], Counter[tuple[str, str]]()
-    shown = _entered(capture.kernel, hits)
+    shown, live = _entered(capture.kernel, hits), live_vgpr_counts(program)
     for index in shown:
         instruction, source = program.instructions[index], sources[index]
         unit, own = UNIT_LABELS[class_of(instruction).unit], labelled(causes[index])
@@ -103,6 +105,8 @@ def _with_code(report: Report, account: Account, program: Program, totals: Total
                 access=access_of(account.stalls, index),
                 loop_depth=int(depth[index]),
                 source=f"{printable(source.file)}:{source.line}" if source else None,
+                label=printable(replace(place_of(capture.kernel, instruction.address), source=None).words) or None,
+                live_vgprs=live[index],
             )
         )
     chain = critical_chain(program, busiest, costs.latency, waits, main_loop(loops, cycles))

@@ -35,7 +35,14 @@ class Line:
     waits_for: int | None  # the pc of the access that a wait is mostly held up by
     access: Access | None
     loop_depth: int
-    source: str | None
+    source: str | None  # file:line
+    label: str | None = None  # the nearest before it, as in `loop+0x8`
+    live_vgprs: int = 0
+
+    @property
+    def place(self) -> str:
+        """`gemm.s:120, loop+0x8`, or as much of that as is known."""
+        return ", ".join(filter(None, (self.source and self.source.rpartition("/")[2], self.label)))
 
 
 @dataclass(frozen=True)
@@ -143,6 +150,7 @@ class Report:
     chain: Chain | None
     imbalance: Imbalance
     warnings: list[str]
+    explanation: str = ""  # why the bottleneck is not the largest of `causes`, if it is not
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from _rdnasim.display import as_html, as_text
 from _rdnasim.tables import dimensions, html_table, text_table
 from emu.tools.report.result import Line, Report
+from isa.symbols import demangle
 
 _ROWS_SHOWN = 12
 _LISTED = 300  # a longer listing is cut down to its costliest instructions
@@ -33,7 +34,8 @@ def report_text(report: Report, *, everything: bool = False) -> str:
         for title, header, align, rows in _sections(report, everything)
         if rows
     )
-    return "\n\n".join([f"{report.kernel}: {facts(report)}", report.bottleneck, *tables])
+    headline = f"{report.bottleneck}\n{report.explanation}".rstrip()
+    return "\n\n".join([f"{demangle(report.kernel)}: {facts(report)}", headline, *tables])
 
 
 @as_html.register
@@ -44,8 +46,10 @@ def notebook_html(report: Report) -> str:
         for number, (title, header, align, rows) in enumerate(_sections(report, everything=False))
         if rows
     )
-    paragraphs = (f"<p>{escape(text)}</p>" for text in (report.bottleneck, *report.warnings))
-    return f"<p><b>{escape(report.kernel)}</b>: {escape(facts(report))}</p>{''.join([*paragraphs, *tables])}"
+    paragraphs = (
+        f"<p>{escape(text)}</p>" for text in (report.bottleneck, report.explanation, *report.warnings) if text
+    )
+    return f"<p><b>{escape(demangle(report.kernel))}</b>: {escape(facts(report))}</p>{''.join([*paragraphs, *tables])}"
 
 
 def _address(pc: int | None) -> str | None:
@@ -67,6 +71,7 @@ def _sections(report: Report, everything: bool) -> Iterator[_Section]:
     yield _Section("Units", ("unit", "instructions", "busy", "utilisation", "backlog"), "<>>>>", units)
     mix = [(each.opcode, each.unit, each.count, each.count / report.instructions) for each in report.mix[:limit]]
     yield _Section("Instruction mix", ("opcode", "unit", "count", "share"), "<<>>", mix)
+    lines = {line.pc: line for line in report.listing}
     loops = [
         (
             f"{'  ' * (each.depth - 1)}{_address(each.pc)} to {_address(each.last_pc)}",
@@ -79,13 +84,13 @@ def _sections(report: Report, everything: bool) -> Iterator[_Section]:
                 )
             ),
             each.share,
+            lines[each.pc].place,
         )
         for each in report.loops
     ]
-    yield _Section("Loops", ("loop", "trips", "instructions a trip", "cycles a trip", "share"), "<>>>>", loops)
+    yield _Section("Loops", ("loop", "trips", "instructions a trip", "cycles a trip", "share", ""), "<>>>><", loops)
     if chain := report.chain:
-        texts = {line.pc: line.text for line in report.listing}
-        links: list[Sequence[object]] = [(_address(link.pc), link.latency, texts[link.pc]) for link in chain.links]
+        links: list[Sequence[object]] = [(_address(link.pc), link.latency, lines[link.pc].text) for link in chain.links]
         if limit and len(links) > limit + 1:
             rest = sum(link.latency for link in chain.links[limit:])
             links[limit:] = [("...", rest, f"{len(links) - limit:,} more instructions")]
@@ -138,5 +143,5 @@ def _listing_row(line: Line, total: int) -> Sequence[object]:
         *((line.cycles, line.cycles / total) if line.cycles else ("", "")),
         (line.cause or "") + ("" if line.waits_for is None else f" at {_address(line.waits_for)}"),
         str(line.access or ""),
-        "| " * line.loop_depth + line.text + (f"  ; {line.source.rpartition('/')[2]}" if line.source else ""),
+        "| " * line.loop_depth + line.text + (f"  ; {line.place}" if line.place else ""),
     )

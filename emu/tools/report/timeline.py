@@ -32,7 +32,7 @@ class Strip(NamedTuple):
     engine: int
     row: int
     wave: int | None
-    segments: NDArray[Any]  # each lasts until the next; the last only marks the end. Cycles count from the first wave
+    pieces: list[NDArray[Any]]  # of segments. Each lasts until the next; the last only marks the end
 
 
 class Track:
@@ -67,11 +67,9 @@ class Track:
         for wave in sorted(waves):
             last = waves[wave][-1][-1]
             cut = np.array([(last["start"] + 1, NONE, 0)] * bool(last["paint"]), SEGMENT)
-            yield Strip(
-                engine, len(_SHOWN_UNITS) + int(table["slot"][wave]), wave, _joined([*waves.pop(wave), cut], origin)
-            )
+            yield Strip(engine, len(_SHOWN_UNITS) + int(table["slot"][wave]), wave, [*waves.pop(wave), cut])
         for unit in list(units):
-            yield Strip(engine, _SHOWN_UNITS.index(unit), None, _joined(units.pop(unit), origin))
+            yield Strip(engine, _SHOWN_UNITS.index(unit), None, units.pop(unit))
 
     def _wave_segments(self, entries: Entries) -> Iterator[tuple[int, NDArray[Any]]]:
         """Each move's stalls and then its issue, which lasts until the next move's first stall."""
@@ -106,9 +104,3 @@ class Track:
                 )
                 segments["instruction"], segments["paint"][:, 0] = NONE, _FIRST_UNIT_PAINT + unit
                 units[unit].append(segments.ravel())
-
-
-def _joined(parts: list[NDArray[Any]], origin: int) -> NDArray[Any]:
-    segments = np.concatenate(parts)
-    segments["start"] -= origin
-    return segments

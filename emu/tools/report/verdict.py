@@ -1,5 +1,7 @@
 """The bottleneck, in one sentence."""
 
+from itertools import pairwise
+
 from emu.timing.accounting.stalls import Cause
 from emu.tools.report.result import Line, Report
 
@@ -49,12 +51,36 @@ def verdict(report: Report) -> tuple[str, str | None]:
         ), busiest.unit
     lines = {line.pc: line for line in report.listing}
     where = "" if reason.pc is None else f", chiefly at {_named(lines[reason.pc])}"
+    before = next((line for line, after in pairwise(report.listing) if after.pc == reason.pc), None)
+    if reason.cause == Cause.BARRIER.label and before and before.text == "s_barrier":  # which issues before its wait
+        where = f", chiefly after {_named(before)}"
     if reason.pc is not None and (access := lines[reason.pc].waits_for) is not None:
         where += f" for {_named(lines[access])}"
     return (
         f"Bound by {reason.cause} stalls: {reason.share:.0%} of the waves' time{where}, at {report.waves_per_simd:.1f} "
         "waves per SIMD."
     ), reason.cause
+
+
+def explanation(report: Report, bound: str | None) -> str:
+    """Why the verdict does not blame the largest stall. Empty if it does."""
+    largest = report.causes[0] if report.causes else None
+    if bound is None or largest is None or largest.cause == bound:
+        return ""
+    stall = f"The largest stall is {largest.cause}, at {largest.share:.0%} of the waves' time"
+    if bound == "imbalance":
+        is_same = largest.cause == Cause.BARRIER.label
+        return "" if is_same else f"{stall}. Shortening it gains only where it holds up a workgroup's slowest wave."
+    if largest.cause == Cause.ARBITRATION.label:
+        return f"{stall}, which only means that another wave had work."
+    unit = next((unit for unit, (cause, *_) in _WASTE.items() if cause.label == bound), bound)
+    busy = next(use.utilisation for use in report.units if use.unit == unit)
+    if unit == bound and busy >= _SATURATED:
+        return (
+            f"{stall}, but other waves keep {unit} busy meanwhile: with no stall at all, the same {unit} work would "
+            f"still take {busy:.0%} of the time."
+        )
+    return f"{stall}. A wave that waits for {unit}, or for a wave that does, waits behind those accesses too."
 
 
 def _wasteful_access(report: Report) -> tuple[str, str] | None:
@@ -92,5 +118,4 @@ def _slowed_unit(report: Report) -> tuple[str, str] | None:
 
 
 def _named(line: Line) -> str:
-    source = f", {line.source.rpartition('/')[2]}" if line.source else ""
-    return f"{line.text.split()[0]} ({line.pc:#x}{source})"
+    return f"{line.text.split()[0]} ({', '.join(filter(None, (hex(line.pc), line.place)))})"

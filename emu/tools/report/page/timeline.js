@@ -1,11 +1,9 @@
 // The zoomable timeline: a row for each unit and each wave slot. A second capture takes the lower half of each row.
 
-const GUTTER = 104, MARGIN = 16, RULER = 20, OVERVIEW = 26, HEADING = 17, FEWEST_CYCLES = 12;
+const GUTTER = 84, MARGIN = 12, RULER = 20, OVERVIEW = 26, HEADING = 17, FEWEST_CYCLES = 12;
+const LEGIBLE = 6; // pixels, for a frame round an issue
 const lanesCanvas = byId("lanes"), overviewCanvas = byId("overview"), lanesScroll = byId("lanes-scroll");
-const pixelOf = new Uint32Array(new Uint8Array(palette.flatMap(({ colour }, paint) => (
-  paint === NOTHING ? [0, 0, 0, 0] : [...channelsOf(colour), 255]
-))).buffer);
-const view = { from: 0, to: 1, total: 1, rows: [], marks: new Map(), focus: null, dirty: false };
+const view = { from: 0, to: 1, total: 1, rows: [], cursor: null, dirty: false };
 
 const plotWidth = () => Math.max(lanesScroll.clientWidth - GUTTER - MARGIN, 1);
 const timeAt = (x) => view.from + ((x - GUTTER) / plotWidth()) * (view.to - view.from);
@@ -26,6 +24,7 @@ function buildRows() {
     const own = (strips) => strips.filter((each) => each.engine === engine && each.row === row).sort((a, b) => a.start - b.start);
     return { engine, ...data.rows[row], lanes: tracks.map((track, number) => new Lane(track, own(placed[number]))) };
   });
+  view.rows.flatMap((row) => row.lanes).forEach((lane, rank) => { lane.rank = rank; });
   const ends = view.rows.flatMap((row) => row.lanes.map((lane) => lane.starts.at(-1)));
   view.total = Math.max(report.cycles, FEWEST_CYCLES, ...ends);
 }
@@ -50,6 +49,7 @@ function redraw() {
     drawLanes();
     drawOverview();
     byId("span").textContent = `cycles ${whole(view.from)} to ${whole(view.to)} of ${whole(view.total)}`;
+    rememberView();
   });
 }
 
@@ -64,10 +64,10 @@ function prepare(canvas, height) {
   return Object.assign(context, { font: "11px system-ui, sans-serif", textBaseline: "middle", textAlign: "left" });
 }
 
-/** Give each row its `top` and `height`, so that all fit in half the window if they can. Returns the whole height. */
-function layOut() {
+/** Give each row its `top` and `height`, so that all fit in `room` if they can. Returns the whole height. */
+function layOut(room = lanesScroll.clientHeight) {
   const headings = new Set(view.rows.map((row) => row.engine)).size * HEADING;
-  const height = clamp(Math.floor((innerHeight / 2 - headings) / view.rows.length), 11 + 9 * (tracks.length - 1), 14 + 12 * tracks.length);
+  const height = clamp(Math.floor((room - headings) / view.rows.length), 11 + 9 * (tracks.length - 1), 14 + 12 * tracks.length);
   let top = 0;
   view.rows.forEach((row, number) => {
     row.first = row.engine !== view.rows[number - 1]?.engine;
@@ -76,6 +76,9 @@ function layOut() {
   });
   return top;
 }
+
+const waveLanes = () => view.rows.filter((row) => row.wave).flatMap((row) => row.lanes);
+const findWave = (track, number) => waveLanes().flatMap((lane) => (lane.track === track ? lane.waves : [])).find((wave) => wave.number === number);
 
 function* lanesWithPlaces() {
   for (const row of view.rows) {
@@ -115,7 +118,7 @@ function paintLane(pixels, width, { lane, top, height }) {
 
 function drawLanes() {
   const height = Math.max(layOut(), 1), context = prepare(lanesCanvas, height), width = plotWidth();
-  const [panel, line, quiet, ink] = ["panel", "line", "quiet", "ink"].map(themed);
+  const [paper, panel, line, quiet, ink] = ["paper", "panel", "line", "quiet", "ink"].map(themed);
   for (const row of view.rows) {
     context.fillStyle = quiet;
     context.font = `${Math.min(row.height - 1, 11)}px system-ui, sans-serif`;
@@ -131,7 +134,7 @@ function drawLanes() {
     context.fillStyle = panel;
     context.fillRect(GUTTER, place.top, width, place.height);
     context.fillStyle = quiet;
-    if (data.second) context.fillText("AB"[tracks.indexOf(place.lane.track)], GUTTER - 4, place.top + place.height / 2 + 0.5);
+    if (data.second) context.fillText(letterOf(place.lane.track), GUTTER - 4, place.top + place.height / 2 + 0.5);
   }
   Object.assign(context, { textAlign: "left", fillStyle: line });
   for (const time of ticks()) context.fillRect(Math.round(xOf(time)), HEADING, 1, height);
@@ -144,7 +147,10 @@ function drawLanes() {
   for (const place of visible) {
     if (place.row.wave) drawDetail(context, place, panel);
     drawMarks(context, place, ink);
+    if (followedWave()) dimOtherWaves(context, place, paper);
   }
+  context.fillStyle = themed("accent");
+  if (view.cursor !== null) context.fillRect(Math.round(xOf(view.cursor)) - 1, 0, 2, height);
   context.restore();
 }
 
@@ -158,7 +164,7 @@ function drawDetail(context, { lane, top, height }, separator) {
     if (lane.paints[at] === NOTHING) continue;
     const left = Math.max(xOf(lane.starts[at]), GUTTER), room = xOf(Math.min(lane.starts[at + 1], view.to)) - left;
     if (!paint.stall && (room < 1 || room > 4)) {
-      context.fillStyle = room < 1 ? paint.colour : separator;
+      context.fillStyle = room < 1 ? paint.shade : separator;
       context.fillRect(Math.ceil(left + room) - 1, top, 1, height);
     }
     if (room < 26 || height < 9 || (paint.stall && room < 6 * paint.label.length)) continue;
@@ -170,16 +176,28 @@ function drawDetail(context, { lane, top, height }, separator) {
 
 /** The chosen instruction: a frame around each issue and its stall or, where those are too small, a notch. */
 function drawMarks(context, { lane, top, height }, colour) {
-  const marks = view.marks.get(lane) ?? [], cycle = plotWidth() / (view.to - view.from);
-  const first = lastAtMost(marks, view.from - 1) + 1, last = Math.min(lastAtMost(marks, view.to) + 1, marks.length - 1);
-  context.fillStyle = context.strokeStyle = colour;
-  for (let at = first; at <= last; at = Math.max(lastAtMost(marks, marks[at] + 3 / cycle), at) + 1) {
-    const right = Math.min(Math.round(xOf(marks[at] + 1)), GUTTER + plotWidth() + 9);
-    const left = Math.max(Math.round(xOf(lane.stallStart(marks[at]))), 0);
-    context.lineWidth = view.focus?.lane === lane && view.focus.time === marks[at] ? 3 : 1;
-    if (right - left >= 6 && last - first < 60) context.strokeRect(left + 0.5, top + 0.5, right - left - 1, height - 1);
+  const { segments, cycles } = selection.issues.get(lane) ?? { cycles: [] }, cycle = plotWidth() / (view.to - view.from);
+  const first = lastAtMost(cycles, view.from - 1) + 1, last = Math.min(lastAtMost(cycles, view.to) + 1, cycles.length - 1);
+  const mark = (segment, focused) => {
+    const right = Math.min(Math.round(xOf(lane.starts[segment + 1])), GUTTER + plotWidth() + 9);
+    const left = Math.max(Math.round(xOf(lane.stallStart(segment))), 0);
+    context.lineWidth = focused ? 3 : 1;
+    if (focused ? right > left - 1 : right - left >= LEGIBLE && last - first < 60) context.strokeRect(left + 0.5, top + 0.5, right - left - 1, height - 1);
     else context.fillRect(right - 1, top, 1, Math.max(height / 3, 3));
-  }
+  };
+  context.fillStyle = context.strokeStyle = colour;
+  for (let at = first; at <= last; at = Math.max(lastAtMost(cycles, cycles[at] + 3 / cycle), at) + 1) mark(segments[at], false);
+  if (selection.focus?.lane === lane) mark(selection.focus.segment, true);
+}
+
+function dimOtherWaves(context, { row, lane, top, height }, colour) {
+  if (!row.wave) return;
+  const followed = followedWave(), own = [followed, counterpartOf(followed)].find((wave) => wave?.lane === lane);
+  const [left, right] = own ? [own.first, own.stop].map((segment) => clamp(xOf(lane.starts[segment]), 0, lanesCanvas.width)) : [0, 0];
+  Object.assign(context, { fillStyle: colour, globalAlpha: 0.7 });
+  context.fillRect(0, top, left, height);
+  context.fillRect(right, top, lanesCanvas.width, height);
+  context.globalAlpha = 1;
 }
 
 function* ticks() {

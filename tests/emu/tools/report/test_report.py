@@ -11,6 +11,7 @@ import isa
 from emu import report
 from emu.timing.accounting.stalls import Cause
 from emu.tools.report.loops import loop_totals, loops_run
+from emu.tools.report.verdict import explanation, verdict
 from isa.classes import TokenKind, token_of
 from sqtt import Kind, TraceWarning, find_captures
 from tests.emu.tools.report.handmade import LIFETIME, STEPS, SUM, explained, sidecars, summing
@@ -33,8 +34,26 @@ def test_every_cycle_is_in_the_listing(result):
 
 def test_the_bottleneck_names_the_cause_the_wait_and_the_load(result):
     assert result.bound == "vector load"
-    for part in ("93%", f"s_waitcnt ({result.listing[3].pc:#x}, assembly:6)", "global_load_b32", "1.0 waves per SIMD"):
+    for part in (
+        "93%",
+        f"s_waitcnt ({result.listing[3].pc:#x}, assembly:6, top+0xc)",
+        "global_load_b32",
+        "1.0 waves per SIMD",
+    ):
         assert part in result.bottleneck
+
+
+def test_labels_and_live_vgprs(result):
+    assert [line.label for line in result.listing[:3]] == [None, "top", "top+0x8"]
+    assert [line.live_vgprs for line in result.listing[3:]] == [3, 3, 3, 2, 2, 0]
+
+
+def test_a_verdict_that_passes_over_the_largest_stall_says_why(result):
+    assert result.explanation == ""
+    saturated = replace(result, units=[replace(result.units[0], utilisation=0.8)])
+    sentence, bound = verdict(saturated)
+    assert "VALU throughput" in sentence
+    assert "vector load, at 93% of the waves' time, but other waves keep VALU busy" in explanation(saturated, bound)
 
 
 def test_units_and_mix(result):
@@ -193,8 +212,9 @@ def test_a_damaged_capture_still_gives_a_report(tmp_path, damage):
         "no code": replace(whole, code_object=b""),
         "wrong code": replace(whole, code_object=capture_of().code_object, synthetic=False),
     }[damage]
-    with pytest.warns(TraceWarning):
+    with pytest.warns(TraceWarning) as caught:
         result = report(capture, html=tmp_path / "page.html")
+    assert any("do not fit" in str(each.message) for each in caught) == (damage == "wrong code")
     assert result.warnings
     assert result.bottleneck in str(result)
     assert sum(each.cycles for each in result.causes) <= result.wave_cycles
