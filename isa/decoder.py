@@ -63,7 +63,14 @@ def decode_one(code: bytes, target: Target, wave_size: int = 32, address: int = 
                 if matches and (opcode := table(target).find(encoding.name, encoding.opcode.get(bits))):
                     reader = _Reader(code, bits, encoding, target, wave_size, address, encoding.size, undefined=later)
                     return reader.instruction(opcode)
-    return Instruction(address, len(code[:4]), UNKNOWN, (), {}, _NOTHING, _NOTHING, code[:4], target, wave_size)
+    meaning = UNKNOWN, (), dict[str, int](), _NOTHING, _NOTHING
+    return Instruction(address, len(code[:4]), *meaning, code[:4], target, wave_size, _printer=_text)
+
+
+def _text(instruction: Instruction) -> str:
+    from isa.syntax.printer import instruction_text  # most runs never print
+
+    return instruction_text(instruction)
 
 
 @cache
@@ -127,7 +134,7 @@ class _Reader:
             raise _IllegalError
         meaning = opcode, tuple(operands), modifiers, reads, writes
         origin = self.code[: self.size], self.target, self.wave_size
-        return Instruction(self.address, self.size, *meaning, *origin, undefined=self.undefined)
+        return Instruction(self.address, self.size, *meaning, *origin, undefined=self.undefined, _printer=_text)
 
     def _read_dpp(self, opcode: Opcode, modifiers: dict[str, int]) -> None:
         marker = self.encoding.operands["src0"].get(self.bits)

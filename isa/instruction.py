@@ -1,6 +1,6 @@
 """A decoded instruction, in a form that does not depend on its encoding or its generation."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -100,6 +100,7 @@ class Instruction:
     # The hardware issues it, but its result is not defined: the opcode is a later chip's, or an operand is of the
     # wrong register file. It can be timed and traced, not executed.
     undefined: bool = False
+    _printer: Callable[["Instruction"], str] = field(default=repr, repr=False, compare=False)  # the decoder gives it
 
     def operand(self, role: str) -> Operand | None:
         return next((operand for operand in self.operands if operand.role == role), None)
@@ -113,9 +114,7 @@ class Instruction:
 
     def __str__(self) -> str:
         """The instruction in LLVM's syntax."""
-        from isa.syntax.printer import instruction_text  # the printer needs this module, and most runs never print
-
-        return instruction_text(self)
+        return self._printer(self)
 
 
 def operands_of(instruction: Instruction) -> tuple[Operand, ...]:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import networkx
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -41,6 +42,19 @@ def test_imports_run_one_way(part):
     prefixes = tuple(f"{name}." for name in FORBIDDEN[part])
     assert imports
     assert [(file, name) for file, name in imports if f"{name}.".startswith(prefixes)] == []
+
+
+def test_imports_make_no_circle():
+    """Those inside functions, and those for types alone, count too."""
+    files = [file for package in ("_rdnasim", "isa", "sqtt", "emu") for file in (ROOT / package).rglob("*.py")]
+    modules = {".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file for file in files}
+    graph = networkx.DiGraph(
+        (module, name if name in modules else name.rpartition(".")[0])
+        for module, file in modules.items()
+        for name in imported_by(file)
+    )
+    assert graph.has_edge("emu.tools.device", "emu.device.state")
+    assert [circle for circle in networkx.strongly_connected_components(graph) if len(circle) > 1] == []
 
 
 def test_a_run_imports_nothing_heavy():

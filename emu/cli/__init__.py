@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-EXIT_FAULT, EXIT_BAD_INPUT, EXIT_DEFECT, EXIT_INTERRUPTED, EXIT_BROKEN_PIPE = 1, 2, 70, 130, 141
+from emu.cli._statuses import EXIT_INTERRUPTED
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

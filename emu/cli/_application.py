@@ -14,8 +14,8 @@ from typing import Annotated
 import typer
 
 from _rdnasim.errors import InputError
-from emu import cli
 from emu.cli._interrupts import insistent_interrupts
+from emu.cli._statuses import EXIT_BAD_INPUT, EXIT_BROKEN_PIPE, EXIT_DEFECT, EXIT_FAULT
 from emu.errors import GuestFault
 
 
@@ -32,13 +32,13 @@ def execute(arguments: Sequence[str]) -> int:
                 sys.stdout.flush()
     except SystemExit as stop:
         # Typer answers a broken pipe with status 1, which here means a finding.
-        return cli.EXIT_BROKEN_PIPE if isinstance(stop.__context__, BrokenPipeError) else int(stop.code or 0)
+        return EXIT_BROKEN_PIPE if isinstance(stop.__context__, BrokenPipeError) else int(stop.code or 0)
     except BrokenPipeError:
         _drop_output()
-        return cli.EXIT_BROKEN_PIPE
+        return EXIT_BROKEN_PIPE
     except Exception as error:
         message, status = _explained(error)
-        if status == cli.EXIT_DEFECT and sys.flags.dev_mode:
+        if status == EXIT_DEFECT and sys.flags.dev_mode:
             raise
         print(message, file=sys.stderr)
         return status
@@ -56,10 +56,12 @@ def _application(arguments: Sequence[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_rdnasim)
-    commands = [module.name for module in pkgutil.iter_modules(cli.__path__) if not module.name.startswith("_")]
+    commands = [
+        module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if not module.name.startswith("_")
+    ]
     # Import only the command that runs: the others' dependencies would double the start-up time.
     for name in [name for name in arguments[:1] if name in commands] or commands:
-        app.command(name)(getattr(import_module(f"{cli.__name__}.{name}"), name))
+        app.command(name)(getattr(import_module(f"emu.cli.{name}"), name))
     return app
 
 
@@ -79,23 +81,23 @@ def _rdnasim(
 
 def _explained(error: Exception) -> tuple[str, int]:
     if isinstance(error, GuestFault):
-        return f"fault: {error}", cli.EXIT_FAULT
+        return f"fault: {error}", EXIT_FAULT
     if isinstance(error, InputError):
-        return f"error: {error}", cli.EXIT_BAD_INPUT
+        return f"error: {error}", EXIT_BAD_INPUT
     if isinstance(error, OSError) and error.strerror:
         if error.filename is None:
             _drop_output()
-        return f"error: {error.filename or 'cannot write the output'}: {error.strerror}", cli.EXIT_BAD_INPUT
+        return f"error: {error.filename or 'cannot write the output'}: {error.strerror}", EXIT_BAD_INPUT
     capped = f" under the cap of {cap >> 20:,} MiB (ulimit -v)" if (cap := _memory_cap()) else ""
     if isinstance(error, MemoryError):
-        return f"error: there is not enough memory for this input{capped}", cli.EXIT_BAD_INPUT
+        return f"error: there is not enough memory for this input{capped}", EXIT_BAD_INPUT
     cause = f"{type(error).__name__}: {str(error).strip().rpartition(os.linesep)[2]}"
     # These are how a library, a thread and the compiler's process fail to start without memory.
     if capped and isinstance(error, ImportError | OSError | RuntimeError | SystemError):
-        return f"error: there is probably not enough memory{capped}: {cause}", cli.EXIT_BAD_INPUT
+        return f"error: there is probably not enough memory{capped}: {cause}", EXIT_BAD_INPUT
     frame = traceback.extract_tb(error.__traceback__)[-1]
     place = f"{Path(frame.filename).name}:{frame.lineno}"
-    return f"error: a defect in rdnasim, at {place}: {cause}; PYTHONDEVMODE=1 shows the calls", cli.EXIT_DEFECT
+    return f"error: a defect in rdnasim, at {place}: {cause}; PYTHONDEVMODE=1 shows the calls", EXIT_DEFECT
 
 
 def _memory_cap() -> int | None:

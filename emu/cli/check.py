@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from emu.cli import EXIT_FAULT
 from emu.cli._launch import AsJson, KernelFile, LaunchFlags, with_launch_flags
 from emu.cli._progress import progress_bar
+from emu.cli._statuses import EXIT_FAULT
 from emu.tools.check.run import check_launch
 
 

@@ -7,8 +7,8 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from emu.cli import EXIT_BAD_INPUT, EXIT_FAULT
 from emu.cli._launch import KernelFile, LaunchFlags, with_launch_flags
+from emu.cli._statuses import EXIT_BAD_INPUT, EXIT_FAULT
 from emu.tools.debug.commands import LONGEST_LINE, Interpreter
 from emu.tools.debug.session import Session
 from isa import InputError

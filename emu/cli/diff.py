@@ -10,9 +10,9 @@ from typer import Argument, Exit, Option
 
 import emu
 from _rdnasim.errors import located
-from emu.cli import EXIT_FAULT
 from emu.cli._launch import AsJson, LaunchFlags, with_launch_flags
 from emu.cli._progress import progress_bar
+from emu.cli._statuses import EXIT_FAULT
 from emu.device.arguments import Value
 from emu.device.cases import Case, with_other_kernel
 from emu.device.kernels import is_saved_launch

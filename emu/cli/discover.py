@@ -13,8 +13,8 @@ import sqtt
 from _rdnasim.tables import text_table
 from emu.card.discovery import Sighting, from_captures, from_card
 from emu.card.supported import require_supported_tinygrad
-from emu.cli import EXIT_FAULT
 from emu.cli._launch import AsJson
+from emu.cli._statuses import EXIT_FAULT
 
 
 def discover(

@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option
 
 from _rdnasim.errors import InputError
 from _rdnasim.files import file_destination, write_file
-from emu.cli import EXIT_FAULT
+from emu.cli._statuses import EXIT_FAULT
 from emu.device.kernels import is_saved_launch
 from emu.hosts.program.journal import Entry, Work, new_journal, read_journal
 from emu.hosts.program.settings import DEFAULT_BUDGET, Settings, default_gpu

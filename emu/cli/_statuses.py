@@ -1,0 +1,3 @@
+"""The exit statuses, beside 0."""
+
+EXIT_FAULT, EXIT_BAD_INPUT, EXIT_DEFECT, EXIT_INTERRUPTED, EXIT_BROKEN_PIPE = 1, 2, 70, 130, 141
