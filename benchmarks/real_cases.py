@@ -1,5 +1,6 @@
 """Cases from real compilers, which are left out where those are not installed."""
 
+import shutil
 from collections.abc import Iterator
 from importlib.util import find_spec
 
@@ -36,6 +37,14 @@ def attention(heads: int = 8, length: int = 1024, width: int = 64, rows: int = 6
     return Case("Triton attention", kernel, *shapes, arguments, outputs, lds_bytes=lds_bytes, tolerance=2e-3)
 
 
+def matvec() -> Case:
+    from benchmarks import matvec as shader
+
+    return Case("Vulkan matvec, wave64", shader.kernel, shader.GRID, shader.BLOCK, shader.arguments, shader.outputs)
+
+
 def real_cases() -> Iterator[Case]:
     if find_spec("triton") and find_spec("torch"):
         yield attention()
+    if find_spec("vulkan") and shutil.which("glslangValidator"):
+        yield matvec()
