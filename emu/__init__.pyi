@@ -1,7 +1,6 @@
 from .device.modules import LoadedModule as LoadedModule
 from .errors import GuestFault as GuestFault
 from .timing.chips.residency import Occupancy as Occupancy
-from .timing.replay.replay import replay as replay
 from .tools.check.findings import Finding as Finding
 from .tools.check.result import Check as Check
 from .tools.check.run import check as check
@@ -13,6 +12,7 @@ from .tools.diff import diff as diff
 from .tools.estimate import Estimate as Estimate
 from .tools.estimate import estimate as estimate
 from .tools.occupancy import occupancy as occupancy
+from .tools.replay import replay as replay
 from .tools.report import Report as Report
 from .tools.report import report as report
 from .tools.run import Run as Run

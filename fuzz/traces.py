@@ -15,7 +15,7 @@ import isa.objects.linker
 
 isa.objects.linker.MAX_IMAGE_BYTES = 1 << 24  # or the fuzzer spends its time on images just below the limit
 
-with atheris.instrument_imports(include=["sqtt", "emu.tools.report", "emu.timing.replay.replay"]):
+with atheris.instrument_imports(include=["sqtt", "emu.tools.report", "emu.tools.replay"]):
     import sqtt.code
     import sqtt.display
     import sqtt.importers.rgp

@@ -10,7 +10,7 @@ import pytest
 import sqtt
 from _rdnasim.tables import text_table
 from emu.card.discovery import from_captures
-from emu.timing.replay.replay import replay
+from emu.tools.replay import replay
 
 
 class Accuracy(NamedTuple):

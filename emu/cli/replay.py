@@ -11,7 +11,7 @@ from typer import Argument, Option
 import sqtt
 from _rdnasim.errors import InputError
 from emu.cli._launch import AsJson
-from emu.timing.replay.replay import replay as replay_capture
+from emu.tools.replay import replay as replay_capture
 from sqtt.errors import warn
 from sqtt.folder import check_destination
 
@@ -48,10 +48,11 @@ def replay(
             replayed.save(out / name)
         agreement = sqtt.compare(capture, replayed)
         shown = ("tokens", "lifetime_error") if memory is Memory.MODEL else ("tokens", "exact", "stalls")
-        rows.append({"name": name, **{key: getattr(agreement, key) for key in shown}})
+        addresses = replayed.notes["addresses"]
+        rows.append({"name": name, **{key: getattr(agreement, key) for key in shown}, "addresses": addresses})
         if not as_json:
             figures = (f"{key.replace('_', ' ')} {rows[-1][key]:.1%}" for key in shown if rows[-1][key] is not None)
-            print(f"{name:40}", *figures, sep="  ")
+            print(f"{name:40}", *figures, f"addresses {addresses}", sep="  ")
 
     for path in paths:
         try:

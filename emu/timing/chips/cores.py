@@ -1,6 +1,6 @@
-"""The core of each chip as a table. A successor lists only its differences. Times are in shader cycles.
+"""The core of each chip as a table. A successor lists only its differences.
 
-"Executes" means the cycle of an instruction's ALUEXEC or VMEMEXEC token.
+`parameters.py` says what each means. A source such as `discover_ops` is the name of a captured kernel.
 """
 
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from _rdnasim.jit.records import Array
-from emu.timing.chips.evidence import Parameter, documented, guessed, measured, values_of
+from emu.timing.chips.evidence import Parameter, Value, documented, fitted, guessed, measured, values_of
 from emu.timing.chips.parameters import CoreParameters
 from isa.targets import Target
 
@@ -37,75 +37,78 @@ class Chip:
     def but(self, parameters: Mapping[str, Parameter[int]], pipes: Mapping[str, Parameter[Pipe]]) -> "Chip":
         return replace(self, parameters={**self.parameters, **parameters}, pipes={**self.pipes, **pipes})
 
+    def unproven(self, reason: str) -> "Chip":
+        """For a chip of which there is no capture: what captures gave for this one is a guess there."""
+        return Chip(_as_guesses(self.parameters, reason), _as_guesses(self.pipes, reason))
+
+
+def _as_guesses(table: Mapping[str, Parameter[Value]], reason: str) -> dict[str, Parameter[Value]]:
+    return {
+        name: each if each.evidence == "documented" else guessed(each.value, reason) for name, each in table.items()
+    }
+
 
 _ONE_PASS = measured(Pipe(5), "dependent chains")
 _SCALAR = measured(Pipe(2), "discover_ops")
+_OBSERVATIONS = "the 144 VALU observations"
 
 RDNA3 = Chip(
     {
-        # Fetch
-        "fetch_ahead": measured(3, "64-byte lines that a wave asks for beyond its current one"),
-        "fetch_buffer": documented(4, "lines that a wave's instruction buffer holds; LLVM"),
-        "code_cache_bytes": documented(32 << 10, "of a WGP's instruction cache"),
-        "code_fill_bytes": measured(128, "what one miss brings into it"),
-        "fetch_hit": measured(17, "from a wave's request to a line that is in the instruction cache"),
-        "branch_taken": measured(9, "from a taken branch, or a wave's start, to an issue from the buffer"),
-        "branch_not_taken": measured(3, "from a branch that falls through to the next issue"),
-        # Sequencer
-        "immediate_turnaround": measured(3, "from an issue to a wait, nop, clause or skipped instruction"),
-        "sleep_tick": measured(64, "the period of the free-running clock whose ticks s_sleep counts"),
-        "valu_drain": measured(4, "from a VALU result to the issue of what waits for it in the sequencer"),
-        "salu_drain": measured(3, "likewise for a SALU result"),
-        "salu_write_back": measured(1, "what a vector memory or LDS instruction, s_getreg or s_setreg adds to that"),
-        "memory_drain": measured(3, "from the last VGPR that the memory path reads to the issue of a VALU instruction"),
-        "sgpr_read_drain": measured(7, "from the issue of a VALU instruction that reads an SGPR to a SALU issue"),
-        "mask_read_drain": measured(5, "likewise if it reads only VCC"),
-        "scalar_writes_in_flight": measured(7, "a wave's VALU writes to VCC, and to other SGPRs; discover_ops"),
-        "exec_writes_in_flight": measured(3, "a wave's VALU writes to EXEC; discover_ops"),
-        "set_register_drain": measured(7, "from the execution of s_setreg to the wave's next issue"),
-        "end_drain": measured(2, "from a wave's last result to its end"),
-        "ready_token_lag": measured(1, "from the cycle in which a wave is first passed over to its WAVE_READY token"),
-        # VALU
-        "valu_queue": measured(8, "instructions between issue and operand lookup"),
-        "valu_in_flight": measured(12, "instructions between issue and the last stage before the ALU"),
-        "valu_credit": measured(3, "from an arrival in that stage to the issue that takes the place"),
-        "valu_entry_stages": measured(3, "places of the queue that an instruction passes before its timers start"),
-        "valu_constant_latency": measured(6, "from issue to execution, with no register source"),
-        "valu_lookup_latency": measured(7, "likewise, if every source is an SGPR or hits the operand cache"),
-        "operand_reuse": measured(3, "from an operand cache entry's last use to its next tenant"),
-        "first_read_window": measured(6, "a wave's first VGPR read takes 1 more within this of its first VALU issue"),
-        "first_result": measured(12, "from a wave's first VALU issue to the soonest that its result can be used"),
-        "scalar_write_buffer": measured(8, "VALU results on their way to SGPRs; carry chains of many waves"),
-        "scalar_write_hold": measured(6, "from the execution of one to the admission of the next in its place"),
-        "wmma_latency": measured(9, "from a WMMA's issue to its start"),
-        "wmma_overlap": measured(3, "by which a WMMA may start before the results of other VALU work are out"),
-        "wmma_accumulator_read": measured(2, "cycles that a WMMA adds when it reads its accumulator from VGPRs"),
-        # SALU
-        "salu_queue": measured(7, "instructions between issue and execution"),
-        "salu_credit": measured(2, "from an instruction's leaving the ALU to the issue that takes its place"),
-        "salu_latency": measured(2, "from issue to execution, if the sources are in the SGPR cache"),
-        "compare_interval": measured(2, "between scalar compares, in a long run of them; discover_ops"),
-        "compare_burst": measured(7, "cycles by which such a run may get ahead of that"),
-        "sgpr_miss": measured(2, "what a miss in the SGPR cache adds"),
-        # The path to LDS and vector memory
-        "memory_queue": measured(9, "a SIMD's instructions between issue and execution"),
-        "memory_credit": measured(2, "from an instruction's leaving the queue to the issue that takes its place"),
-        "memory_latency": measured(3, "from issue to execution"),
-        "memory_age_step": guessed(
-            64, "workgroups that start within this of each other count as equally old on the path"
-        ),
-        "memory_switch": measured(2, "what going from LDS to vector memory, or back, adds to memory_drain"),
+        "fetch_ahead": fitted(3, "discover_ops"),
+        "fetch_buffer": documented(4, "LLVM"),
+        "code_cache_bytes": documented(32 << 10, "AMD's tables"),
+        "code_fill_bytes": measured(128, "cold straight-line code stalls only at these bounds"),
+        "fetch_hit": measured(17, "the first issue of a late wave"),
+        "branch_taken": measured(9, "any loop"),
+        "branch_not_taken": measured(3, "likewise"),
+        "immediate_turnaround": measured(3, "any capture"),
+        "sleep_tick": measured(64, "custom_heavy_sync"),
+        "valu_drain": measured(4, "a store after the VALU instruction that makes its data"),
+        "salu_drain": measured(3, "a branch after its compare"),
+        "salu_write_back": fitted(1, "discover_ops"),
+        "memory_drain": measured(3, "a VALU instruction after a load"),
+        "sgpr_read_drain": measured(7, "r_32_32_16_2"),
+        "mask_read_drain": fitted(5, "r_2_8_16_4_4_16_4"),
+        "scalar_writes_in_flight": fitted(7, "discover_ops"),
+        "exec_writes_in_flight": fitted(3, "discover_ops"),
+        "set_register_drain": fitted(7, "discover_ops"),
+        "ready_token_lag": documented(1, "AMD's trace decoder"),
+        "valu_queue": fitted(8, "custom_handwritten and custom_lds_sync"),
+        "valu_in_flight": fitted(12, "r_2_8_16_4_4_16_4"),
+        "valu_credit": fitted(3, "likewise"),
+        "valu_entry_stages": fitted(3, "the captures as a whole"),
+        "valu_constant_latency": measured(6, _OBSERVATIONS),
+        "valu_lookup_latency": measured(7, "likewise"),
+        "operand_reuse": fitted(3, "r_2_8_16_4_4_16_4"),
+        "first_read_window": fitted(6, f"{_OBSERVATIONS} and custom_lds_sync; no mechanism is known"),
+        "first_result": fitted(12, f"{_OBSERVATIONS}; no mechanism is known"),
+        "scalar_write_buffer": fitted(8, "E_32_32_4"),
+        "scalar_write_hold": fitted(6, "likewise"),
+        "wmma_latency": measured(9, "the ALUEXEC token of a lone WMMA"),
+        "wmma_overlap": fitted(3, "custom_handwritten and custom_lds_sync"),
+        "wmma_bank_clash": measured(2, "discover_ops; that three banks avoid it, llvm-project issue 204254"),
+        "salu_queue": fitted(7, "custom_handwritten and discover_ops"),
+        "salu_credit": fitted(2, "likewise"),
+        "salu_latency": measured(2, "any capture"),
+        "compare_interval": measured(2, "discover_ops"),
+        "compare_burst": fitted(7, "likewise"),
+        "sgpr_miss": measured(2, "r_32_32_16_2"),
+        "memory_queue": fitted(9, "r_2_8_16_4_4_16_4 and discover_ops"),
+        "memory_credit": fitted(2, "likewise"),
+        "memory_latency": measured(3, "any capture"),
+        "memory_read": fitted(6, "E_32_32_4 and r_32_32_16_2"),
+        "memory_age_step": guessed(64, "E_32_32_4 shows only that it is more than 1"),
+        "turns_need_a_queue": fitted(0, "custom_lds_sync"),
         "sampler_lanes": documented(4, "AMD's texture fill rates, which are four bilinear texels a cycle for each CU"),
         "sampler_latency": guessed(32, "no scored capture samples an image"),
-        "lds_latency": measured(26, "from an LDS instruction's last pass to the end of a wait for it"),
-        "lds_write_passes": measured(1, "what a write adds to its passes"),
-        "lds_backlog": measured(80, "cycles of work that LDS takes in before it holds up the path"),
-        "other_simd_lds_op": documented(80, "the first of the INST ops that show the neighbour's use of the path"),
-        "other_simd_vmem_op": documented(90, "likewise; AMD's trace decoder"),
-        # Barriers and messages
-        "message_busy": measured(7, "for which a message closes the port, from its second cycle on"),
-        "message_pair": measured(1, "what a second message, in the cycle after the first, adds to that"),
-        "barrier_release": measured(14, "from the last wave's arrival to the next issue"),
+        "lds_latency": measured(26, "custom_lds_sync"),
+        "lds_write_passes": fitted(1, "likewise"),
+        "lds_backlog": guessed(80, "discover_ops shows that there is a limit"),
+        "other_simd_lds_op": documented(80, "AMD's trace decoder"),
+        "other_simd_vmem_op": documented(90, "likewise"),
+        "message_busy": measured(7, "custom_heavy_sync"),
+        "message_pair": fitted(1, "likewise"),
+        "barrier_release": measured(14, "custom_lds_sync"),
     },
     {
         **dict.fromkeys(("valu", "valu_dual", "valu_unmasked", "valu_swap_halves", "interpolation"), _ONE_PASS),
@@ -124,21 +127,22 @@ RDNA3 = Chip(
     },
 )
 
-RDNA3_5 = RDNA3.but({}, {"salu_float": documented(Pipe(4), "LLVM")})
+RDNA3_5 = RDNA3.unproven("as on RDNA3").but({}, {"salu_float": documented(Pipe(4), "LLVM")})
 
-RDNA4 = RDNA3_5.but(
+# What it does not list was checked on its own captures too.
+RDNA4 = RDNA3.but(
     {
         "fetch_buffer": guessed(16, "loops of up to 8 lines, the longest captured, branch without a fetch"),
         "code_fill_bytes": measured(256, "cold straight-line code stalls only at these bounds"),
-        "set_register_drain": measured(5, "discover_ops"),
-        "wmma_accumulator_read": measured(0, "discover_ops"),
-        "memory_age_step": measured(1, "one-wave workgroups take turns strictly by age"),
+        "set_register_drain": fitted(5, "discover_ops"),
+        "wmma_bank_clash": measured(0, "discover_ops"),
+        "memory_age_step": fitted(1, "E_32_32_4 and E_8192_32_4"),
+        "turns_need_a_queue": fitted(1, "custom_lds_sync"),
         "barrier_release": measured(13, "custom_lds_sync"),
-        "mask_read_drain": measured(7, "carry chains before scalar loop counters"),
-        "memory_switch": measured(0, "discover_ops"),
+        "mask_read_drain": fitted(7, "r_2_8_16_4_4_16_4"),
         "other_simd_vmem_op": documented(188, "AMD's trace decoder"),
-        "ready_token_lag": measured(0, "any capture"),
-        "message_pair": measured(2, "sleeping waves that signal a barrier together"),
+        "ready_token_lag": documented(0, "likewise"),
+        "message_pair": fitted(2, "custom_wave_sync"),
     },
     {
         "transcendental": measured(Pipe(9, transcendental=4), "discover_ops"),

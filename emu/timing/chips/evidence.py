@@ -13,7 +13,7 @@ Value = TypeVar("Value")
 class Parameter(Generic[Value]):
     value: Value
     evidence: Literal["measured", "fitted", "documented", "guessed"]
-    source: str  # what it means, and where it shows
+    source: str  # where it comes from
 
 
 def measured(value: Value, source: str) -> Parameter[Value]:

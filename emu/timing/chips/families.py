@@ -50,7 +50,7 @@ class FamilyParameters(Record):
     # In flight, for each CU
     loads_in_flight: int  # instructions
     misses_in_flight: int  # lines
-    store_lines_in_flight: int
+    store_lines_in_flight: int  # that L2 has yet to take
     returns_in_order: int  # whether its loads come back in order, across its waves
     # A cold start
     code_miss: int  # a miss in the instruction cache
@@ -96,7 +96,7 @@ NAVI3 = {
     "float_add_turn": guessed(6, "as for integers: nothing published shows it"),
     "loads_in_flight": measured(256, "at least: a captured GEMM's 32 waves queue eight each on RDNA4"),
     "misses_in_flight": guessed(256, "each holds a line of L0"),
-    "store_lines_in_flight": guessed(256, "about as many are left when a captured stream of stores ends"),
+    "store_lines_in_flight": fitted(64, "what E_2_16_32_4_4_4 and custom_handwritten store before they stall"),
     "returns_in_order": documented(1, "AMD's description of RDNA4, which changed it"),
     "code_miss": measured(330, "captures"),
     "first_code_miss": measured(560, "captures"),

@@ -27,7 +27,6 @@ class CoreParameters(Record):
     scalar_writes_in_flight: int  # a wave's VALU writes to VCC, and to other SGPRs
     exec_writes_in_flight: int  # a wave's VALU writes to EXEC
     set_register_drain: int  # from the execution of s_setreg to the wave's next issue
-    end_drain: int  # from a wave's last result to its end
     ready_token_lag: int  # from the cycle in which a wave is first passed over to its WAVE_READY token
     # VALU
     valu_queue: int  # instructions between issue and operand lookup
@@ -43,7 +42,7 @@ class CoreParameters(Record):
     scalar_write_hold: int  # from the execution of one to the admission of the next in its place
     wmma_latency: int  # from a WMMA's issue to its start
     wmma_overlap: int  # by which a WMMA may start before the results of other VALU work are out
-    wmma_accumulator_read: int  # cycles that a WMMA adds when it reads its accumulator from VGPRs
+    wmma_bank_clash: int  # what a WMMA adds unless its A, B and C start in three banks
     # SALU
     salu_queue: int  # instructions between issue and execution
     salu_credit: int  # from an instruction's leaving the ALU to the issue that takes its place
@@ -55,8 +54,9 @@ class CoreParameters(Record):
     memory_queue: int  # a SIMD's instructions between issue and execution
     memory_credit: int  # from an instruction's leaving the queue to the issue that takes its place
     memory_latency: int  # from issue to execution
+    memory_read: int  # from a VGPR's cycle on the path to that of the VALU operand whose bank read it displaces
+    turns_need_a_queue: int  # whether the path forgets whose turn it was as soon as nothing has had to wait
     memory_age_step: int  # workgroups that start within this of each other count as equally old on the path
-    memory_switch: int  # what going from LDS to vector memory, or back, adds to memory_drain
     sampler_lanes: int  # that a CU's texture filters serve in a cycle
     sampler_latency: int  # what they add to a load
     lds_latency: int  # from an LDS instruction's last pass to the end of a wait for it

@@ -54,6 +54,11 @@ def is_open(gates: Gates, gate: int, slot: int, now: int) -> bool:
 
 
 @jit
+def clause_length(immediate: int) -> int:
+    return (immediate & 0x3F) + 1
+
+
+@jit
 def follow_clause(gates: Gates, clause: Clause, slot: int, gate: int) -> None:
     """From a clause's first issue to its last, no other wave may use its port. Anything of another kind breaks it."""
     port = port_of(gate)

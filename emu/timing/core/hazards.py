@@ -24,28 +24,26 @@ class Hazard(IntEnum):
 
     LDS_SOURCES = 0  # LDS instructions that have yet to read their VGPRs
     VMEM_SOURCES = 1
-    MEMORY_SWITCH_TO_VMEM = 2  # the first two again, as an instruction of the other kind sees them
-    MEMORY_SWITCH_TO_LDS = 3
-    VALU = 4  # any VALU instruction
-    VALU_WRITES_SGPR = 5
-    VALU_WRITES_VCC = 6
-    VALU_WRITES_EXEC = 7
-    SGPR_WRITES_FULL = 8  # each of the three before is at its limit
-    VCC_WRITES_FULL = 9
-    EXEC_WRITES_FULL = 10
-    VALU_READS_SGPR = 11
-    VALU_READS_VCC = 12
-    SALU = 13  # any SALU instruction
-    SALU_WRITES_EXEC = 14
-    SALU_SETS_REGISTER = 15
-    SALU_WRITTEN_BACK = 16  # any SALU instruction again, for a reader that gets no forwarded result
-    VALU_UNDECODED = 17  # one stands at the mouth of a full queue, so what it reads and writes is not counted yet
-    SALU_UNDECODED = 18
+    VALU = 2  # any VALU instruction
+    VALU_WRITES_SGPR = 3
+    VALU_WRITES_VCC = 4
+    VALU_WRITES_EXEC = 5
+    SGPR_WRITES_FULL = 6  # each of the three before is at its limit
+    VCC_WRITES_FULL = 7
+    EXEC_WRITES_FULL = 8
+    VALU_READS_SGPR = 9
+    VALU_READS_VCC = 10
+    SALU = 11  # any SALU instruction
+    SALU_WRITES_EXEC = 12
+    SALU_SETS_REGISTER = 13
+    SALU_WRITTEN_BACK = 14  # any SALU instruction again, for a reader that gets no forwarded result
+    VALU_UNDECODED = 15  # one stands at the mouth of a full queue, so what it reads and writes is not counted yet
+    SALU_UNDECODED = 16
 
 
 SCALAR_WRITES = 3  # kinds of VALU write, from VALU_WRITES_SGPR on
 CAUSES = np.array(
-    [Cause.MEMORY_SOURCES] * 4
+    [Cause.MEMORY_SOURCES] * 2
     + [Cause.VALU_RESULT] * 9
     + [Cause.SALU_RESULT] * 4
     + [Cause.VALU_RESULT, Cause.SALU_BUSY]
@@ -54,7 +52,7 @@ CAUSES = np.array(
 _VCC, _EXEC = {VCC_LO, VCC_HI, VCCZ}, {EXEC_LO, EXEC_HI, EXECZ}
 _TTMPS = set(range(TTMP0, NULL))
 _MEMORY_SOURCES = (Hazard.LDS_SOURCES, Hazard.VMEM_SOURCES)
-# The fields of s_wait_alu. The model tells only whether a count is zero, so it takes a limit above zero as no wait.
+# The fields of s_wait_alu. Limits above zero in the first two are for `alu_wait_end`, and in the others no wait.
 _ALU_WAIT_FIELDS = {
     0xF000: (Hazard.VALU,),
     0x0E00: (Hazard.VALU_WRITES_SGPR,),
@@ -63,14 +61,34 @@ _ALU_WAIT_FIELDS = {
     0x0002: (Hazard.VALU_WRITES_VCC,),
     0x0001: (Hazard.SALU,),
 }
-_WRITES_RING = 8
+_WRITES_RING, _VALU_RING = 8, 16
 
 
 class Interlocks(Record):
     clear: Annotated[Ints, len(Hazard)]  # when each hazard is over
     memory_queued: int  # instructions that have yet to read their VGPRs
+    valu_count: int
+    valu_over: Annotated[Ints, _VALU_RING]  # when each of the latest is over, and all before it
     scalar_write_count: Annotated[Ints, SCALAR_WRITES]
     scalar_writes: Annotated[Ints, SCALAR_WRITES, _WRITES_RING]  # when the latest of each kind are over
+
+
+@jit
+def note_valu(interlocks: Interlocks, over: int) -> None:
+    over = interlocks.clear[Hazard.VALU.value] = max(interlocks.clear[Hazard.VALU.value], over)
+    interlocks.valu_over[interlocks.valu_count % _VALU_RING] = over
+    interlocks.valu_count += 1
+
+
+@jit
+def alu_wait_end(interlocks: Interlocks, immediate: int) -> int:
+    """When s_wait_alu's va_vdst and va_sdst are met. A field of all ones sets no limit."""
+    results, writes, end = immediate >> 12 & 15, immediate >> 9 & 7, 0
+    if results < _VALU_RING - 1:
+        end = interlocks.valu_over[(interlocks.valu_count - 1 - results) % _VALU_RING]
+    if writes < _WRITES_RING - 1:
+        end = max(end, interlocks.scalar_writes[0, (interlocks.scalar_write_count[0] - 1 - writes) % _WRITES_RING])
+    return end
 
 
 @jit
@@ -86,20 +104,19 @@ def note_scalar_write(chip: CoreParameters, interlocks: Interlocks, hazard: int,
 @jit
 def note_sources_queued(interlocks: Interlocks, is_lds: bool) -> None:
     interlocks.memory_queued += 1
-    _set_sources(interlocks, is_lds, NEVER, NEVER)
+    _set_sources(interlocks, is_lds, NEVER)
 
 
 @jit
 def note_sources_read(chip: CoreParameters, interlocks: Interlocks, is_lds: bool, read: int) -> None:
     interlocks.memory_queued -= 1
     if interlocks.memory_queued == 0:  # they were all of one kind, since either waits for the other
-        _set_sources(interlocks, is_lds, read + chip.memory_drain, read + chip.memory_drain + chip.memory_switch)
+        _set_sources(interlocks, is_lds, read + chip.memory_drain)
 
 
 @jit
-def _set_sources(interlocks: Interlocks, is_lds: bool, clear: int, switch: int) -> None:
+def _set_sources(interlocks: Interlocks, is_lds: bool, clear: int) -> None:
     interlocks.clear[Hazard.LDS_SOURCES.value if is_lds else Hazard.VMEM_SOURCES.value] = clear
-    interlocks.clear[Hazard.MEMORY_SWITCH_TO_VMEM.value if is_lds else Hazard.MEMORY_SWITCH_TO_LDS.value] = switch
 
 
 def awaited_hazards(instruction: Instruction) -> int:
@@ -121,7 +138,7 @@ def _awaited(instruction: Instruction) -> Iterator[Hazard]:
         yield from (*_MEMORY_SOURCES, Hazard.SALU_UNDECODED, scalar)
         yield from (Hazard(hazard + SCALAR_WRITES) for hazard in _scalar_writes(instruction))
     elif kind.unit in (Unit.LDS, Unit.VMEM, Unit.EXPORT):
-        yield Hazard.MEMORY_SWITCH_TO_LDS if kind.unit is Unit.LDS else Hazard.MEMORY_SWITCH_TO_VMEM
+        yield Hazard.VMEM_SOURCES if kind.unit is Unit.LDS else Hazard.LDS_SOURCES
         yield from (Hazard.VALU, Hazard.SALU_WRITTEN_BACK)
     elif kind.name == "message":
         yield from _MEMORY_SOURCES

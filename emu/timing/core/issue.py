@@ -7,7 +7,7 @@ from emu.timing.accounting.stalls import Cause
 from emu.timing.constants import SIMDS_PER_WGP
 from emu.timing.core.barriers import arrive, release_if_complete
 from emu.timing.core.counters import count_access
-from emu.timing.core.gates import follow_clause, leave_clause, port_of
+from emu.timing.core.gates import clause_length, follow_clause, leave_clause, port_of
 from emu.timing.core.head import hold
 from emu.timing.core.lifetime import end_wave
 from emu.timing.core.messages import send_message
@@ -23,7 +23,7 @@ from isa.classes import Unit
 from sqtt import ops
 from sqtt.layout import Kind
 
-_CLAUSE_LENGTH_MASK, _PRIORITY_MASK, _DISTANCE_MASK = 0x3F, 3, 3
+_PRIORITY_MASK, _DISTANCE_MASK = 3, 3
 
 
 @jit
@@ -33,6 +33,7 @@ def issue(m: Model, simd: Simd, wave: ResidentWave, gate: int, now: int) -> bool
     operation = m.operations[head.instruction]
     if operation.action == Action.END.value:
         leave_clause(gates, wave.clause)
+        gates[Gate.MESSAGE.value].opens = max(gates[Gate.MESSAGE.value].opens, now + 1)  # its end is a message too
         take_step(m, wave)
         end_wave(m, simd, wave, now)
         return False
@@ -48,7 +49,7 @@ def issue(m: Model, simd: Simd, wave: ResidentWave, gate: int, now: int) -> bool
         _to_unit(m, simd, wave, operation, port_of(gate), now)
     elif operation.action == Action.CLAUSE.value:
         leave_clause(gates, wave.clause)
-        wave.clause.left = (operation.immediate & _CLAUSE_LENGTH_MASK) + 1
+        wave.clause.left = clause_length(operation.immediate)
     elif operation.action == Action.PRIORITY.value:
         wave.priority, simd.contest.unsorted = operation.immediate & _PRIORITY_MASK, True
     elif operation.action == Action.FETCH_DISTANCE.value and operation.immediate & _DISTANCE_MASK:

@@ -6,7 +6,7 @@ from emu.timing.chips.parameters import CoreParameters
 
 
 class MemoryPath(Record):
-    next: int  # the first cycle in which it may send
+    next: int  # the first cycle in which its next turn may be decided
     free: int
     side: int  # that had the last turn
     earlier_side: int  # that had the one before
@@ -27,8 +27,8 @@ def contested_side(chip: CoreParameters, path: MemoryPath, started: int, other_s
 
 
 @jit
-def forget_turns_if_idle(path: MemoryPath, now: int) -> None:
-    if now > path.free:
+def forget_turns_if_idle(chip: CoreParameters, path: MemoryPath, first_offer: int, now: int) -> None:
+    if now > path.free or (chip.turns_need_a_queue and first_offer == now):
         path.earlier_side = path.side
 
 

@@ -4,7 +4,7 @@ A capture shows when the neighbour issued and how many VGPRs it sent. All else h
 """
 
 from _rdnasim.jit import jit
-from _rdnasim.jit.records import Array, Record
+from _rdnasim.jit.records import Record
 from emu.timing.chips.parameters import CoreParameters
 from emu.timing.core.memory_path import MemoryPath, contested_side
 
@@ -13,6 +13,7 @@ class NeighbourIssue(Record):
     issued: int
     transfers: int
     is_lds: bool
+    ends_turn: bool  # no more of its clause follow
     op: int
 
 
@@ -24,17 +25,11 @@ class Neighbour(Record):
 
 
 @jit
-def guess_contested_side(chip: CoreParameters, path: MemoryPath, group_waves: int) -> int:
-    """Whose workgroup is the older is not known. Lone waves of different ages take turns."""
-    if group_waves == 1 and chip.memory_age_step == 1 and not path.mid_turn:
+def guess_contested_side(chip: CoreParameters, path: MemoryPath, groups: int) -> int:
+    """Whose workgroup is the older is not known. Where each has an age of its own, the sides take turns."""
+    if groups > 1 and chip.memory_age_step == 1 and not path.mid_turn:
         return 1 - path.side
     return contested_side(chip, path, 0, 0)
-
-
-@jit
-def guess_mid_clause(neighbour: Neighbour, issues: Array[NeighbourIssue]) -> bool:
-    """Whether the next issue continues a clause. Those that come a cycle apart are taken to be one."""
-    return neighbour.next < neighbour.end and issues[neighbour.next].issued == issues[neighbour.next - 1].issued + 1
 
 
 @jit

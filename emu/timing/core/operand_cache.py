@@ -10,12 +10,12 @@ from typing import Annotated, TypeAlias
 from _rdnasim.jit import jit
 from _rdnasim.jit.records import Array, Ints, Record
 from emu.timing.chips.parameters import CoreParameters
-from emu.timing.core.operations import SCALAR_REGISTERS
+from emu.timing.core.operations import SCALAR_REGISTERS, Operation
 from isa.instruction import NULL
 from isa.sources import VGPR_COUNT
 
 BANKS = 4
-_WAYS, _SGPR_PAIRS = 4, 4
+_WAYS, _SGPR_PAIRS, _LENT_RING = 4, 4, 16
 
 
 class Scoreboard(Record):
@@ -31,6 +31,7 @@ class Scoreboard(Record):
 class VgprBank(Record):
     last_lookup: int  # in half cycles
     last_read: int
+    lent: Annotated[Ints, _LENT_RING]  # by cycle: that cycle, if the memory path has the read port in it
     tags: Annotated[Ints, _WAYS]  # least recently used first
     used: Annotated[Ints, _WAYS]
 
@@ -59,7 +60,10 @@ def look_up_vgpr(chip: CoreParameters, banks: Banks, registers: Scoreboard, regi
         placed = delivered = max(placed, used[0] + chip.operand_reuse)
         turn = max(turn, 2 * (used[0] + chip.operand_reuse))
         if not forwarded:
-            delivered = bank.last_read = max(placed, bank.last_read) + 1
+            delivered = max(placed, bank.last_read) + 1
+            while bank.lent[delivered % _LENT_RING] == delivered:
+                delivered += 1
+            bank.last_read = delivered
     bank.last_lookup = turn
     for later in range(way + 1, _WAYS):
         tags[later - 1], used[later - 1] = tags[later], used[later]
@@ -73,6 +77,15 @@ def release_vgpr(banks: Banks, registers: Scoreboard, register: int, executed: i
     for way in range(_WAYS):
         if bank.tags[way] == registers.first_tag + register:
             bank.used[way] = executed
+
+
+@jit
+def serve_memory_path(banks: Banks, operation: Operation, first_read: int) -> None:
+    """An access reads its VGPRs a cycle each, ahead of the VALU."""
+    for index, register in enumerate(operation.sources):
+        if register < 0:
+            break
+        banks[register % BANKS].lent[(first_read + index) % _LENT_RING] = first_read + index
 
 
 @jit

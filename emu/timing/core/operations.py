@@ -63,10 +63,12 @@ class Action(IntEnum):
     JUMP = 10
     END = 11
     FETCH_DISTANCE = 12
+    ALU_WAIT = 13
 
 
 _ACTIONS = {
     "delay": Action.DELAY,
+    "alu_wait": Action.ALU_WAIT,
     "wait": Action.WAIT,
     "register_wait": Action.WAIT,
     "nop": Action.NOP,
@@ -162,7 +164,7 @@ def _describe(instruction: Instruction, chip: Chip, allocated: int) -> tuple[Any
     two_halves = instruction.wave_size == 64 and kind.name not in ("valu_dual", "valu_unmasked")
     moved = [operand for operand in instruction.operands if operand.role in ("dst", "data", "data1")]
     results = [operand for operand in _vector_operands(instruction) if operand.written]
-    sources = _vector_sources(instruction) if gate is Gate.VALU else []
+    sources = _vector_sources(instruction) if gate is Gate.VALU else _sent(instruction) if gate is Gate.MEMORY else []
     scalar_sources = _scalar_sources(instruction)
     return (
         awaited_hazards(instruction),
@@ -184,7 +186,7 @@ def _describe(instruction: Instruction, chip: Chip, allocated: int) -> tuple[Any
         policy_of(instruction),
         _ended(list(counters_of(instruction)), 2),
         [limits.get(counter, NO_LIMIT) for counter in Counter],
-        _ended(_registers(sources, allocated) if kind.unit is not Unit.WMMA else [], _MOST_SOURCES + 1),
+        _ended(_registers(sources, allocated)[:_MOST_SOURCES] if kind.unit is not Unit.WMMA else [], _MOST_SOURCES + 1),
         _ranges(sources if kind.unit is Unit.WMMA else []),
         _ranges(results),
         _ended(scalar_sources[:_MOST_SOURCES], _MOST_SOURCES + 1),
@@ -205,6 +207,12 @@ def _vector_operands(instruction: Instruction) -> list[Operand]:
 def _vector_sources(instruction: Instruction) -> list[Operand]:
     read = [operand for operand in _vector_operands(instruction) if operand.read]
     return sorted(read, key=lambda operand: "src2" if operand.role == "dst" else operand.role)
+
+
+def _sent(instruction: Instruction) -> list[Operand]:
+    """The address goes down the memory path first."""
+    read = [operand for operand in _vector_operands(instruction) if operand.read and operand.role != "dst"]
+    return sorted(read, key=lambda operand: "addr" not in operand.role)
 
 
 def _ranges(operands: list[Operand]) -> list[list[int]]:

@@ -10,7 +10,8 @@ from emu.timing.accounting.waste import blame_conflicts, blame_scatter, tally
 from emu.timing.constants import HISTORY, NEVER, NOBODY, cu_of, neighbour_of, simd_of
 from emu.timing.core.memory_path import contested_side, forget_turns_if_idle, give_turn
 from emu.timing.core.memory_queue import MemoryEntry, issue_memory, oldest_entry, queue_room, retire
-from emu.timing.core.neighbour import guess_contested_side, guess_lds_passes, guess_mid_clause
+from emu.timing.core.neighbour import guess_contested_side, guess_lds_passes
+from emu.timing.core.operand_cache import serve_memory_path
 from emu.timing.core.operations import Gate, Operation
 from emu.timing.core.sequencer import current_step, prepare
 from emu.timing.core.wave import ResidentWave
@@ -29,7 +30,7 @@ def queue_access(m: Model, simd: Simd, wave: ResidentWave, operation: Operation,
     chip, path, neighbour = m.chip[0], m.cus[cu_of(simd.id)].path, m.simds[neighbour_of(simd.id)]
     _copy_step(m, simd, wave)
     issue_memory(chip, simd.memory_queue, simd.contest.gates[Gate.MEMORY.value], wave, operation, now)
-    path.next = min(path.next, max(path.free, now + chip.memory_latency))
+    path.next = min(path.next, max(path.free - chip.memory_latency, now))
     if neighbour.place.traced:
         is_lds = operation.unit == Unit.LDS.value
         first = chip.other_simd_lds_op if is_lds else chip.other_simd_vmem_op
@@ -57,19 +58,20 @@ def _lds_of(m: Model, simd: Simd) -> Lds:
 
 
 @jit
-def step_memory_path(m: Model, index: int, now: int) -> None:
-    cu = m.cus[index]
-    path = cu.path
+def step_memory_path(m: Model, index: int, issued_by: int) -> None:
+    """The path's turn is decided as soon as all that could have it have issued, so that the VALU can give way."""
+    cu, lead = m.cus[index], m.chip[0].memory_latency
+    path, now = cu.path, issued_by + lead
     current, started = _offer(m, cu, m.simds[simd_of(index, path.side)])
     other, other_started = _offer(m, cu, m.simds[simd_of(index, 1 - path.side)])
     if min(current, other) > now:
-        path.next = min(current, other)
+        path.next = NEVER if min(current, other) == NEVER else min(current, other) - lead
         return
-    forget_turns_if_idle(path, now)
+    forget_turns_if_idle(m.chip[0], path, min(current, other), now)
     if max(current, other) > now:
         side = path.side if other > now else 1 - path.side
     elif min(started, other_started) == NOBODY:
-        side = guess_contested_side(m.chip[0], path, m.job[0].group_waves)
+        side = guess_contested_side(m.chip[0], path, m.progress[0].groups_started)
     else:
         side = contested_side(m.chip[0], path, started, other_started)
     give_turn(path, side, now)
@@ -78,7 +80,7 @@ def step_memory_path(m: Model, index: int, now: int) -> None:
         _send(m, cu, simd, now)
     else:
         _send_captured(m, cu, simd, now)
-    path.next = path.free
+    path.next = path.free - lead
 
 
 @jit
@@ -105,6 +107,7 @@ def _send(m: Model, cu: ComputeUnit, simd: Simd, now: int) -> None:
     held = now > max(path.free, entry.issued + chip.memory_latency)
     path.free, path.mid_turn = now + operation.transfers * entry.halves, not entry.ends_turn
     entry.left = path.free
+    serve_memory_path(simd.valu.banks, operation, now + chip.memory_read)
     for half in range(entry.halves):
         _emit_exec(m, simd, entry.is_lds, now + half * operation.transfers)
     if entry.is_lds or step["flags"] & IN_LDS:
@@ -163,7 +166,7 @@ def _serve_vector(m: Model, simd: Simd, entry: MemoryEntry, step: Any, operation
 def _send_captured(m: Model, cu: ComputeUnit, simd: Simd, now: int) -> None:
     issue = m.neighbour_issues[cu.neighbour.next]
     cu.neighbour.next += 1
-    cu.path.free, cu.path.mid_turn = now + issue.transfers, guess_mid_clause(cu.neighbour, m.neighbour_issues)
+    cu.path.free, cu.path.mid_turn = now + issue.transfers, not issue.ends_turn
     if issue.is_lds:
         access_lds(m.chip[0], _lds_of(m, simd), guess_lds_passes(cu.neighbour, issue), issue.transfers, 0, cu.path.free)
     _emit_exec(m, simd, issue.is_lds, now)

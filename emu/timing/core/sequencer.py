@@ -10,7 +10,7 @@ from emu.timing.constants import NEVER, cu_of
 from emu.timing.core.counters import COUNTER_MAX, await_counter, is_idle
 from emu.timing.core.delays import delay_end, take_hint
 from emu.timing.core.fetch import fetch
-from emu.timing.core.hazards import CAUSES, Hazard
+from emu.timing.core.hazards import CAUSES, Hazard, alu_wait_end
 from emu.timing.core.head import hold, hold_for_memory
 from emu.timing.core.operations import Action, Gate, Operation
 from emu.timing.core.wave import ResidentWave
@@ -78,6 +78,8 @@ def _advance(m: Model, simd: Simd, wave: ResidentWave) -> int:
         hold(m.ledger, head, fetched, Cause.FETCH.value)
         if head.taken == wave.delays.second_step:
             hold(m.ledger, head, delay_end(wave.delays, wave.delays.second_code), Cause.DELAY.value)
+        if operation.action == Action.ALU_WAIT.value:
+            hold(m.ledger, head, alu_wait_end(wave.interlocks, operation.immediate), Cause.VALU_RESULT.value)
         if operation.has_token or operation.action == Action.END.value:
             return _await_issue(m, simd, wave, operation)
         if not _await_hazards(m, wave, operation.awaits):
@@ -160,7 +162,5 @@ def _await_issue(m: Model, simd: Simd, wave: ResidentWave, operation: Operation)
         last_tick = head.ready - (head.ready - simd.sleep_phase) % chip.sleep_tick
         wakes = last_tick + (operation.immediate & _SLEEP_MASK) * chip.sleep_tick
         hold(ledger, head, anchor if anchor else wakes, Cause.SLEEP.value)
-    elif action == Action.END.value:
-        hold(ledger, head, head.ready + chip.end_drain, Cause.SEQUENCER.value)
     hold(ledger, head, anchor, Cause.BARRIER.value if head.issues else Cause.FETCH.value)
     return gate

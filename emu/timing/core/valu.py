@@ -13,7 +13,7 @@ from emu.timing.chips.parameters import CoreParameters
 from emu.timing.constants import HISTORY
 from emu.timing.core.delays import note_due
 from emu.timing.core.gates import Gates
-from emu.timing.core.hazards import SCALAR_WRITES, Hazard, note_scalar_write
+from emu.timing.core.hazards import SCALAR_WRITES, Hazard, note_scalar_write, note_valu
 from emu.timing.core.head import halves_run
 from emu.timing.core.operand_cache import (
     BANKS,
@@ -181,8 +181,9 @@ def _start_wmma(
     for matrix in range(_ACCUMULATOR):
         for register in range(matrices[matrix, 0], matrices[matrix, 1]):
             start = max(start, registers.vgprs[register] - (register - matrices[matrix, 0]))
-    if matrices[_ACCUMULATOR, 1]:
-        start += chip.wmma_accumulator_read
+    a, b, c = matrices[0, 0] % BANKS, matrices[1, 0] % BANKS, matrices[_ACCUMULATOR, 0] % BANKS
+    if matrices[_ACCUMULATOR, 1] and not a != b != c != a:
+        start += chip.wmma_bank_clash
     entry.looked_up, entry.collected, entry.start = max(entry.looked_up, start + operation.token - 1), start, start
     valu.jam, valu.wmma_free = Cause.WMMA_BUSY.value, start + operation.busy
 
@@ -192,8 +193,8 @@ def _write_back(chip: CoreParameters, cache: SgprCache, wave: ResidentWave, oper
     for index in range(len(operation.results)):
         for register in range(operation.results[index, 0], operation.results[index, 1]):
             wave.registers.vgprs[register] = result
-    drained, clear = result + chip.valu_drain, wave.interlocks.clear
-    clear[Hazard.VALU.value] = max(clear[Hazard.VALU.value], drained)
+    drained = result + chip.valu_drain
+    note_valu(wave.interlocks, drained)
     if not operation.raises:
         return
     for register in operation.scalar_results:

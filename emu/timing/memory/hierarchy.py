@@ -26,7 +26,7 @@ class VectorUnit(Record):
 
     loads: Window  # instructions
     misses: Window  # lines that L0 is waiting for
-    stores: Window  # lines that L2 has yet to acknowledge
+    stores: Window  # lines that L2 has yet to take
     fetched: int  # when all those lines have arrived
     returned: int  # when the latest load has
 
@@ -150,7 +150,7 @@ def _access_lines(h: Hierarchy, cu: int, step: Any, lines: Ints, operation: Oper
             delay = translate(family, h.tlbs, cu, page, now)
         if operation.writes_memory:
             arrival = _write(h, cu, entry, operation.policy, now)
-            enter(h.cus[cu].stores, family.store_lines_in_flight, arrival + delay)
+            enter(h.cus[cu].stores, family.store_lines_in_flight, arrival + delay - family.store_latency)
         else:
             arrival, missed = read_line(h.caches, cu, Level.L0.value, address_in(entry), operation.policy, now)
             if missed:
@@ -192,5 +192,5 @@ def _access_unknown(h: Hierarchy, cu: int, lines: int, writes: bool, now: int) -
         return occupy(h.caches.ports[Link.L1.value][cu], lines * LINE_BYTES, now) + family.unknown_load
     done = _send_store(h, cu, lines * LINE_BYTES, now) + family.store_latency
     for _ in range(lines):
-        enter(h.cus[cu].stores, family.store_lines_in_flight, done)
+        enter(h.cus[cu].stores, family.store_lines_in_flight, done - family.store_latency)
     return done

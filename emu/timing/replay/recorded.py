@@ -1,5 +1,6 @@
 """A capture's waves as a path source, and the few of its cycles that a replay may use."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,8 +9,9 @@ from numpy.typing import NDArray
 
 from _rdnasim.jit.records import Array
 from emu.paths import BRANCH_TAKEN, EXEC_ZERO, FREE, SKIPPED, STEP, Paths, SourceCall
+from emu.timing.core.gates import clause_length
 from emu.timing.core.neighbour import NeighbourIssue
-from emu.timing.core.operations import NO_LIMIT, Action, Operation
+from emu.timing.core.operations import NO_LIMIT, Action, Gate, Operation
 from isa.classes import Counter, Unit
 from sqtt import ops
 from sqtt.layout import Kind
@@ -60,7 +62,7 @@ def _waits_for_memory(operations: Array[Operation], steps: NDArray[Any]) -> NDAr
     return found
 
 
-def neighbour_issues(tokens: Tokens) -> Array[NeighbourIssue]:
+def neighbour_issues(tokens: Tokens, operations: Array[Operation]) -> Array[NeighbourIssue]:
     """What the traced SIMD's neighbour sent down their shared path."""
     inst = tokens.of(Kind.INST)
     sent = ops.other_simd_ops(tokens.generation)[inst.field("op")]
@@ -69,7 +71,27 @@ def neighbour_issues(tokens: Tokens) -> Array[NeighbourIssue]:
     for op in np.unique(entries["op"]).tolist():
         meaning, chosen = ops.inst_op(tokens.generation, op), entries["op"] == op
         entries["transfers"][chosen], entries["is_lds"][chosen] = meaning.cycles, op in ops.OTHER_SIMD_LDS
+    # Issues a cycle apart are taken to be a clause, unless the code says how long the clauses of their kind are.
+    entries["ends_turn"] = np.diff(entries["issued"], append=0) != 1
+    for (is_lds, transfers), lengths in _clause_lengths(operations).items():
+        if len(lengths) == 1 and (length := lengths.pop()):
+            [chosen] = np.nonzero((entries["is_lds"] == is_lds) & (entries["transfers"] == transfers))
+            entries["ends_turn"][chosen] = np.arange(1, len(chosen) + 1) % length == 0
     return entries
+
+
+def _clause_lengths(operations: Array[Operation]) -> dict[tuple[bool, int], set[int]]:
+    """By kind of access, as the neighbour's tokens tell them apart. A clause of several kinds counts as 0."""
+    accesses, clauses = operations["gate"] == Gate.MEMORY, operations["action"] == Action.CLAUSE
+    kinds = list(zip((operations["unit"] == Unit.LDS).tolist(), operations["transfers"].tolist(), strict=True))
+    lengths = np.ones(len(operations), np.int64)
+    for index in np.flatnonzero(clauses).tolist():
+        members = slice(index + 1, index + 1 + clause_length(int(operations["immediate"][index])))
+        lengths[members] = len(kinds[members]) if len(set(kinds[members])) == 1 else 0
+    found = defaultdict(set)
+    for index in np.flatnonzero(accesses).tolist():
+        found[kinds[index]].add(int(lengths[index]))
+    return found
 
 
 class RecordedPaths:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from _rdnasim.errors import InputError
 from emu.timing.accounting.stalls import RUN, Cause, Stalls
-from emu.timing.replay.replay import stalls_of
+from emu.tools.replay.stalls import stalls_of
 from isa.classes import Unit, class_of
 from sqtt import Capture, Kind, Tokens
 from sqtt.errors import warn

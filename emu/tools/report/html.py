@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emu.timing.replay.replay import MOST_REPLAYED_BYTES
+from emu.tools.replay.stalls import MOST_REPLAYED_BYTES
 from emu.tools.report.account import Account, labelled
 from emu.tools.report.palette import palette
 from emu.tools.report.result import Report

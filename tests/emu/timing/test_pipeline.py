@@ -8,7 +8,7 @@ import emu
 import isa
 from emu import SQTTState
 from emu.timing.accounting.stalls import Cause
-from emu.timing.replay.replay import stalls_of
+from emu.tools.replay.stalls import stalls_of
 from sqtt import Kind
 
 
@@ -61,6 +61,35 @@ def test_wmmas_issue_back_to_back_until_the_queue_fills(arch, instruction, inter
     issued = np.diff(capture.waves[0].issues["cycle"]).tolist()
     assert (issued[:7], issued[8:]) == ([1] * 7, [interval] * 3)
     assert np.diff(executions(capture)).tolist() == [interval] * 11
+
+
+@pytest.mark.parametrize(("operands", "interval"), [("v[9:16], v[18:25]", 32), ("v[8:15], v[18:25]", 34)])
+def test_a_wmma_is_quicker_when_its_matrices_start_in_three_banks(operands, interval):
+    """As llvm-project's issue 204254 found on gfx1151."""
+    capture = traced(*[f"v_wmma_f32_16x16x16_f16 v[28:35], {operands}, v[28:35]"] * 4, arch="gfx1151")
+    assert np.diff(executions(capture)).tolist() == [interval] * 3
+
+
+def test_s_wait_alu_leaves_as_many_results_outstanding_as_it_says():
+    def wait(limit):
+        slow = ["v_add_f64 v[2:3], v[8:9], v[8:9]", "v_add_f64 v[4:5], v[8:9], v[8:9]"]
+        return gaps(*slow, f"s_waitcnt_depctr {limit << 12 | 0xFFF}")[-1]
+
+    assert wait(0) - wait(1) == 32  # by which the second follows the first
+    assert wait(1) > wait(2) == 3
+
+
+def test_a_store_takes_the_read_port_of_its_banks_from_another_waves_valu():
+    """As in E_32_32_4, whose stores leave while other waves still compute."""
+
+    def lateness(stored):
+        store = [f"ds_store_b32 v{stored}, v{stored + 4}"] * 8
+        reads = [f"v_mov_b32 v1, v{8 + 4 * n}" for n in range(20)]
+        parting = "s_sleep 2", "s_cmp_eq_u32 s2, 0", "s_cbranch_scc1 other", "s_sleep 2"
+        text = "\n".join([*parting, *store, "s_endpgm", "other: s_sleep 2", *reads, "s_endpgm"])
+        return np.ptp(executions(SQTTState(isa.assemble(text, lds_bytes=1024), grid=2).capture))
+
+    assert lateness(0) > lateness(1) == 20 - 1
 
 
 def test_the_transcendental_unit_runs_beside_the_valu():

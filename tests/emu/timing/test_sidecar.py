@@ -6,7 +6,7 @@ import pytest
 
 from emu.timing.accounting.sidecar import SIDECAR, SidecarWriter, read_sidecar
 from emu.timing.accounting.stalls import RUN, TALLY, Cause
-from emu.timing.replay.replay import stalls_of
+from emu.tools.replay.stalls import stalls_of
 from sqtt import TraceWarning
 from tests.emu.tools.report.handmade import summing
 

@@ -16,7 +16,7 @@ from emu import SQTTState
 from emu.timing.accounting.sidecar import SIDECAR
 from emu.timing.accounting.stalls import Cause
 from emu.timing.chips.cores import CHIPS
-from emu.timing.replay.replay import stalls_of
+from emu.tools.replay.stalls import stalls_of
 from isa.classes import CLASSES, VECTOR_ALUS, Unit, classes_by_opcode
 from isa.opcodes import opcode_table
 from isa.targets import TARGETS
@@ -69,6 +69,11 @@ def test_every_alu_opcode_has_its_timing(target):
     used = {classes_by_opcode()[name].name for name in opcode_table(target).names}
     timed = {name for name in used if CLASSES[name].unit in {*VECTOR_ALUS, Unit.SALU, Unit.SMEM}}
     assert timed <= set(CHIPS[target.instruction_set].pipes)
+
+
+def test_a_chip_without_captures_claims_no_measurement():
+    chip = CHIPS["rdna3.5"]
+    assert {each.evidence for each in (*chip.parameters.values(), *chip.pipes.values())} == {"documented", "guessed"}
 
 
 def test_every_cycle_of_a_wave_is_an_issue_or_has_one_cause(capture):
@@ -181,6 +186,31 @@ def test_a_captured_replay_predicts_waits_for_lds():
     tokens = without_time_tokens(lone.tokens(0))
     late = replace(tokens, cycle=tokens.cycle + 500 * (np.cumsum(tokens.kind == Kind.IMM_ONE) > 0))
     assert issue_cycles(emu.replay(replace(lone, streams={0: retimed(late)}))) == issue_cycles(lone)
+
+
+CONFLICTING = """
+    s_load_b32 s4, s[0:1], 0
+    v_lshlrev_b32 v1, 7, v0
+    s_waitcnt lgkmcnt(0)
+    s_cmp_eq_u32 s4, 1
+    s_cbranch_scc0 1
+    s_nop 0
+    ds_load_b32 v2, v1
+    s_waitcnt lgkmcnt(0)
+    v_mov_b32 v3, v2
+    s_endpgm
+"""
+
+
+@pytest.mark.parametrize("memory", ["captured", "model"])
+def test_a_replay_learns_addresses_where_execution_follows_the_path_and_else_says_so(memory):
+    def lds_waits(argument):
+        capture = emu.run(isa.assemble(CONFLICTING, lds_bytes=4096).kernel(), np.uint32(argument)).capture
+        replayed = emu.replay(capture, memory=memory)
+        return replayed.notes["addresses"], *(np.diff(issue_cycles(each)[0])[-2] for each in (capture, replayed))
+
+    assert lds_waits(0) == ("executed", 31 + 31, 31 + 31)  # all 32 lanes meet in one bank
+    assert lds_waits(1) == ("guessed", 31 + 31, 31)
 
 
 @pytest.mark.parametrize("sidecars", [{}, {SIDECAR: b"cut"}, {SIDECAR: b"\x7f" * 16}])

@@ -189,7 +189,7 @@ def test_the_report_does_not_depend_on_how_the_stream_is_cut_into_pieces(monkeyp
 def test_only_the_start_of_a_large_capture_is_replayed(monkeypatch):
     capture = replace(explained((STEPS, {}), (STEPS, {"start": 2000}), text=SUM), synthetic=False)
     whole = report(capture)
-    monkeypatch.setattr("emu.timing.replay.replay.MOST_REPLAYED_BYTES", 200)
+    monkeypatch.setattr("emu.tools.replay.stalls.MOST_REPLAYED_BYTES", 200)
     with pytest.warns(TraceWarning, match=r"only the first 50.0% of its issues are replayed"):
         result = report(capture)
     assert [line.cycles for line in result.listing] == [line.cycles for line in whole.listing]
