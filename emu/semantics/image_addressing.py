@@ -21,7 +21,7 @@ _FIRST_TYPE, _TYPE_3D = 8, 10  # types 1D and 2D come before 3D, and the arrays 
 _MAX_LEVELS = 32
 
 # Where a descriptor keeps a field, on RDNA3 and on RDNA4: its first bit among the 256, and its width.
-_FIELDS = {
+FIELDS = {
     "max_mip": ((48, 4), (44, 5)),
     "format": ((52, 8), (49, 8)),
     "width": ((62, 14), (62, 16)),
@@ -73,7 +73,7 @@ class ImageView:
         self._offsets, self._slice_bytes = self._lay_out_levels()
 
     def field(self, name: str) -> Value:
-        first, width = _FIELDS[name][self._is_rdna4]
+        first, width = FIELDS[name][self._is_rdna4]
         low, high = (word.to(U64) for word in self._words[first // 32 :][:2])
         return (low | (high << 32)).field(first % 32, width).to(U32)
 

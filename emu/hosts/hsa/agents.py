@@ -6,6 +6,7 @@ from hashlib import blake2b
 
 from emu.hosts.bridge.process import Process
 from emu.hosts.hsa.api import CPU, GPU, U16, U32, Handles, HsaError, Status, iterate, lookup, u32, u64
+from emu.hosts.hsa.images import MAX_SIDE, MAX_SLICES
 from emu.hosts.hsa.pools import Pools
 from emu.hosts.hsa.queues import MAX_PACKETS
 from emu.hosts.program.card import ProgramCard
@@ -35,18 +36,18 @@ _SYSTEM = {
     0x208: struct.pack("<H", 6),
 }
 
-# No image can be made, but without these HIP refuses hipMallocPitch too.
 _IMAGE_LIMITS = {
-    0x3000: u32(16384),  # 1D
-    0x3001: u32(16384),  # 1D arrays
+    0x3000: u32(MAX_SIDE),  # 1D
+    0x3001: u32(MAX_SIDE),  # 1D arrays
     0x3002: u32(0xFFFFFFFF),  # 1D buffers
-    0x3003: u32(16384, 16384),  # 2D
-    0x3004: u32(16384, 16384),  # 2D arrays
-    0x3007: u32(16384, 16384, 8192),  # 3D
-    0x3008: u32(8192),  # layers
+    0x3003: u32(MAX_SIDE, MAX_SIDE),  # 2D
+    0x3004: u32(MAX_SIDE, MAX_SIDE),  # 2D arrays
+    0x3007: u32(MAX_SIDE, MAX_SIDE, MAX_SLICES),  # 3D
+    0x3008: u32(MAX_SLICES),  # layers
     0x3009: u32(128),  # images that a kernel can read
     0x300A: u32(64),  # and write
     0x300B: u32(16),  # samplers
+    0x300C: u32(256),  # bytes to which linear rows are aligned
 }
 
 

@@ -14,6 +14,7 @@ from emu.hosts.hsa.arena import Arena
 from emu.hosts.hsa.callbacks import Callbacks
 from emu.hosts.hsa.copies import Copies
 from emu.hosts.hsa.executables import Executables, warn_of_missing_code
+from emu.hosts.hsa.images import Images
 from emu.hosts.hsa.launches import Launcher
 from emu.hosts.hsa.managed import Managed
 from emu.hosts.hsa.mirrors import Mirrors
@@ -23,14 +24,12 @@ from emu.hosts.hsa.queues import Queues
 from emu.hosts.hsa.signals import Signals
 from emu.hosts.hsa.virtual import VirtualMemory
 from emu.hosts.program.card import ProgramCard
+from isa.targets import TARGETS
 
-_HIP_NOT_SUPPORTED = 801
 _WORD = (1 << 64) - 1
 # What users know them as, by a part of a function's name.
 _FEATURES = {
-    "hip": "textures, surfaces and their arrays",
-    "_image_": "textures, surfaces and their arrays",
-    "_sampler_": "textures",
+    "_image_": "this use of an image",
     "_ipc_": "memory that is shared between processes",
     "_shareable_": "memory that is shared between processes",
     "_interop_": "memory that is shared with graphics",
@@ -100,11 +99,11 @@ class Runtime:
                 self._process.call(forget_handlers)
 
     def _not_supported(self, name: str) -> None:
-        if self._parts is None and name.startswith("hsa_"):  # as in a child of fork
+        if self._parts is None:  # as in a child of fork
             raise HsaError(Status.NOT_INITIALIZED)
         feature = next((text for part, text in _FEATURES.items() if part in name), "a function of HSA")
         self._card.unsupported(f"{feature} ({name})")
-        raise HsaError(Status.ERROR if name.startswith("hsa_") else _HIP_NOT_SUPPORTED)
+        raise HsaError(Status.ERROR)
 
     def _refuse(self, name: str, status: int, message: str) -> int:
         if message:
@@ -140,6 +139,7 @@ class _Parts:
             Pointers(process, arena.space, pools, mirrors, managed),
             Queues(process, card, arena, signals, callbacks, Launcher(card, executables, signals, pools, mirrors)),
             VirtualMemory(process, arena, pools, managed),
+            Images(process, arena, is_rdna4=TARGETS[card.device.gpu.arch].generation == 12),
             _StatusNames(process, arena),
             *(pools, signals, mirrors, managed, executables, callbacks),
         ) | {"await_callbacks": _Function(callbacks.serve, ())}

@@ -195,6 +195,40 @@ CASE(virtual_memory) {
     OK(hipMemAddressFree(range, 2 * size));
 }
 
+__global__ void sample(hipTextureObject_t array, hipTextureObject_t rows, hipTextureObject_t line, float *seen) {
+    seen[0] = tex2D<float>(array, 20.75f, 10.5f), seen[1] = tex2D<float>(array, -3, 99);
+    seen[2] = tex2D<float>(rows, 5.5f, 2.5f), seen[3] = tex1Dfetch<float>(line, 70);
+}
+
+__global__ void stamp(hipSurfaceObject_t surface) { surf2Dwrite(-1.f, surface, 4 * 33, 17); }
+
+CASE(textures) {
+    float texels[20][40], seen[4], *rows = on_device<float>(20 * 128), *on_card = on_device<float>(4);
+    for (int n = 0; n < 800; n++) texels[n / 40][n % 40] = n;
+    hipChannelFormatDesc format = hipCreateChannelDesc<float>();
+    hipResourceDesc places[3] = {{hipResourceTypeArray}, {hipResourceTypePitch2D}, {hipResourceTypeLinear}};
+    hipArray_t &array = places[0].res.array.array;
+    OK(hipMallocArray(&array, &format, 40, 20, hipArraySurfaceLoadStore));
+    OK(hipMemcpy2DToArray(array, 0, 0, texels, 160, 160, 20, hipMemcpyHostToDevice));
+    OK(hipMemcpy2D(rows, 512, texels, 160, 160, 20, hipMemcpyHostToDevice));
+    places[1].res.pitch2D = {rows, format, 40, 20, 512}, places[2].res.linear = {rows + 64, format, 400};
+    hipTextureObject_t textures[3];
+    for (int n = 0; n < 3; n++) {
+        hipTextureDesc how = {{hipAddressModeClamp, hipAddressModeClamp}, n ? hipFilterModePoint : hipFilterModeLinear};
+        OK(hipCreateTextureObject(textures + n, places + n, &how, nullptr));
+    }
+    hipSurfaceObject_t surface;
+    OK(hipCreateSurfaceObject(&surface, places));
+    sample<<<1, 1>>>(textures[0], textures[1], textures[2], on_card);
+    stamp<<<1, 1>>>(surface);
+    OK(hipMemcpy(seen, on_card, 16, hipMemcpyDeviceToHost));
+    OK(hipMemcpy2DFromArray(texels, 160, array, 0, 0, 160, 20, hipMemcpyDeviceToHost));
+    EXPECT(seen[0] == 420.25f && seen[1] == 760 && seen[2] == 85 && seen[3] == 46);
+    for (int n = 0; n < 800; n++) EXPECT(texels[n / 40][n % 40] == (n == 17 * 40 + 33 ? -1 : n));
+    for (auto texture : textures) OK(hipDestroyTextureObject(texture));
+    OK(hipFreeArray(array));
+}
+
 __global__ void reverse(int *values) {
     auto grid = cooperative_groups::this_grid();
     int n = grid.thread_rank(), count = grid.size();
@@ -274,10 +308,7 @@ CASE(timing) {
 // The cases from here on go wrong on purpose.
 
 CASE(unsupported) {
-    hipArray_t array;
     hipIpcMemHandle_t handle;
-    hipChannelFormatDesc format = hipCreateChannelDesc<float>();
-    EXPECT(hipMallocArray(&array, &format, 8, 8) == hipErrorNotSupported);
     EXPECT(hipIpcGetMemHandle(&handle, on_device<int>(1)) != hipSuccess);
 }
 

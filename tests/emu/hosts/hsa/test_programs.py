@@ -13,7 +13,7 @@ import pytest
 from tests.emu.hosts.hsa.running import ROOT, build, command, execute
 
 FEATURES = """copies memory_limits streams symbols runtime_compilation graphs managed pinned waiting_for_the_host
-    virtual_memory cooperative printing heap threads_and_children""".split()  # noqa: SIM905
+    virtual_memory textures cooperative printing heap threads_and_children""".split()  # noqa: SIM905
 # From AMD's specifications. HIP counts WGPs as multiprocessors.
 CARDS = {
     "7900xtx": "AMD Radeon RX 7900 XTX, gfx1100, 48 WGPs, 2500 MHz, 24 GiB, 384 bits, L2 6 MiB, wave32",
@@ -40,12 +40,11 @@ def test_every_feature(program, gpu):
 def test_what_is_not_supported_fails_with_one_line_each_and_untimed_events_are_told_of_once(program):
     done = execute(program, "unsupported unsupported timing timing")
     assert done.returncode == 0
-    assert done.stderr.splitlines()[:3] == [
-        "rdnasim: not supported: textures, surfaces and their arrays (hipMallocArray)",
+    assert done.stderr.splitlines()[:2] == [
         "rdnasim: not supported: memory that is shared between processes (hsa_amd_ipc_memory_create)",
         "rdnasim: the program reads the card's time, which means nothing without --time",
     ]
-    assert done.stderr.count("rdnasim: ") == 4
+    assert done.stderr.count("rdnasim: ") == 3
 
 
 def test_events_give_the_modelled_time_of_what_lies_between_them(program, tmp_path):
