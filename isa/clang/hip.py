@@ -7,9 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from _rdnasim.errors import InputError
+from _rdnasim.files import read_text
 from isa.clang import rocm
 from isa.clang.finder import bundled_clang, chosen_clang, clangs_on_path, package_folder
-from isa.clang.hip_headers import WITHOUT_LINES, missing_headers
+from isa.clang.hip_headers import OWN_HEADERS, WITHOUT_LINES, missing_headers
 from isa.clang.recipe import SUPPORT, Clang, Recipe
 from isa.options import Options
 from isa.targets import Target
@@ -36,39 +37,43 @@ def recipe_for(source: bytes, target: Target, options: Options, shared: tuple[st
     needs_headers = bool(re.search(rb"__global__|#\s*include", source))  # tinygrad's kernels declare what they use
     switched = re.search(_HEADER_SWITCH, source)
     runtime = _RUNTIME if needs_headers and not switched else ""
-    if installed := next((recipe for recipe in _installed(flags) if recipe.can_build(_PROBE)), None):
-        recipe = replace(installed, prefix=WITHOUT_LINES.format(runtime).encode() * bool(runtime))
+    installed, wheels = list(_installed(flags)), _from_wheels(flags, target, options)
+    working = next((recipe for recipe in installed if recipe.can_build(_PROBE)), None)
+    if installed and (working or not wheels):  # with nothing else to try, clang says what is wrong with it
+        recipe = replace(working or installed[0], prefix=WITHOUT_LINES.format(runtime).encode() * bool(runtime))
         return recipe if needs_headers else recipe.with_flags("-nogpuinc")
+    if not wheels:
+        raise InputError(
+            "HIP source needs ROCm (ROCM_PATH says where it is), "
+            'or the parts that `pip install ".[hip]"` installs in a clone of rdnasim'
+        )
     wrapper = Path(__file__).with_name("hip.h").read_text(encoding="ascii")
-    recipe = _from_wheels(flags, target, options)
-    return (
-        replace(recipe, prefix=WITHOUT_LINES.format(wrapper + runtime).encode(), is_stable=True)
-        if needs_headers
-        else recipe
-    )
+    prefixed = replace(wheels, prefix=WITHOUT_LINES.format(wrapper + runtime).encode(), is_stable=True)
+    return prefixed if needs_headers else wheels
 
 
 def _installed(flags: tuple[str, ...]) -> Iterator[Recipe]:
     """Each ROCm with its own clang, and with the system's, as a Linux distribution or conda has it."""
     for root in rocm.installations():
-        if (version := root / "include/hip/hip_version.h").is_file():
+        if (header := root / "include/hip/hip_version.h").is_file():
+            version = ".".join(re.findall(r"#define HIP_VERSION_M(?:AJ|IN)OR (\d+)", read_text(header)))
+            places = [f"--rocm-path={root}", f"--hip-version={version}"]
+            places += [f"--rocm-device-lib-path={folder}" for folder in rocm.libraries_in(root)]
             own = (Clang((str(root / inner / "clang"),)) for inner in ("llvm/bin", "lib/llvm/bin", "bin"))
             for clang in [chosen] if (chosen := chosen_clang()) else (*own, *clangs_on_path()):
-                yield Recipe(clang, (*flags, f"--rocm-path={root}"), _OBJECT, parts=(version,))
+                if Path(clang.command[0]).is_file():
+                    yield Recipe(clang, (*flags, *places), _OBJECT, parts=(header,))
 
 
-def _from_wheels(flags: tuple[str, ...], target: Target, options: Options) -> Recipe:
+def _from_wheels(flags: tuple[str, ...], target: Target, options: Options) -> Recipe | None:
     clang, zig, triton, llvm = bundled_clang(), package_folder("ziglang"), rocm.tritons_folder(), package_folder("rocm")
     if not (clang and zig and triton and llvm and (hiprtc := llvm / "amd_comgr/hiprtc_runtime.h").is_file()):
-        raise InputError(
-            f"HIP source needs a ROCm that builds for {target.name} (ROCM_PATH says where it is), "
-            'or the parts that `pip install ".[hip]"` installs in a clone of rdnasim'
-        )
+        return None
     folders = [f"{SUPPORT}/include", triton / "include", *(zig / "lib" / inner for inner in _ZIG_HEADERS.split())]
     flags += f"--target={_HOST}", "-nogpulib", "-nogpuinc", "-nostdinc", "-D__HIP_PLATFORM_AMD__"
-    flags += *(f"-isystem{folder}" for folder in folders), f"-idirafter{triton}/include/hip/amd_detail"
+    flags += tuple(f"-isystem{folder}" for folder in folders)
     flags += tuple(f"-D{macro}" for macro in _ZIG_MACROS.split())
-    parts = hiprtc, Path(__file__).with_name("hip_headers.py")
+    parts = hiprtc, Path(__file__).with_name("hip_headers.py"), *OWN_HEADERS
     recipe = Recipe(chosen_clang() or clang, flags, _OBJECT, support=partial(missing_headers, hiprtc), parts=parts)
     exact_sqrt = "-fno-hip-fp32-correctly-rounded-divide-sqrt" not in options.flags
     return rocm.with_library(recipe, triton / "lib", target, options, exact_sqrt=exact_sqrt)

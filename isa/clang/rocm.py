@@ -37,9 +37,13 @@ def tritons_folder() -> Path | None:
 
 def library_folders() -> Iterator[Path]:
     """Those with ROCm's device library."""
-    folders = [root / inner for root in installations() for inner in ("amdgcn/bitcode", "lib/amdgcn/bitcode")]
-    folders += [triton / "lib"] if (triton := tritons_folder()) else []
-    return (folder for folder in folders if all((folder / name).is_file() for name in _LIBRARIES))
+    for root in filter(None, (*installations(), tritons_folder())):
+        yield from libraries_in(root)
+
+
+def libraries_in(root: Path) -> list[Path]:
+    folders = (root / inner for inner in ("amdgcn/bitcode", "lib/amdgcn/bitcode", "lib"))
+    return [folder for folder in folders if all((folder / name).is_file() for name in _LIBRARIES)]
 
 
 def with_library(recipe: Recipe, folder: Path, target: Target, options: Options, *, exact_sqrt: bool) -> Recipe:

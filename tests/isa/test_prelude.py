@@ -5,6 +5,8 @@ import pytest
 
 import emu
 import isa
+from isa.clang import rocm
+from tests.parts import require
 
 FLOATS = {
     "exp(x)": lambda x, y: np.exp(x),
@@ -45,7 +47,24 @@ def evaluate(type_, expressions, x, y):
     return dict(zip(expressions, out, strict=True))
 
 
-def test_float_functions():
+@pytest.fixture(params=["device library", "prelude alone"])
+def has_library(request, monkeypatch):
+    if request.param == "prelude alone":
+        monkeypatch.setattr(rocm, "library_folders", list)
+    else:
+        require(any(rocm.library_folders()), "needs the hip extra")
+    return request.param == "device library"
+
+
+def test_a_large_sine_is_right_or_said_to_be_rough(has_library, recwarn):
+    x = np.linspace(1e6, 2e6, 32, dtype=np.float32)
+    error = abs(evaluate("float", ["sin(x)"], x, x)["sin(x)"] - np.sin(x.astype(float))).max()
+    is_said = any("rdnasim approximates sin," in str(each.message) for each in recwarn)
+    assert (error < 1e-7, is_said) == (has_library, not has_library)
+
+
+@pytest.mark.filterwarnings("ignore:.*without ROCm's device library")
+def test_float_functions(has_library):
     x, y = np.random.default_rng(1).uniform(-4, 4, (2, 32)).astype(np.float32)
     for text, found in evaluate("float", FLOATS, x, y).items():
         with np.errstate(invalid="ignore"):
