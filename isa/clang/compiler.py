@@ -28,6 +28,7 @@ _ASSEMBLY_LINES = "-g", "-gdwarf-5", "-fdebug-compilation-dir=.", "-Wa,-L"  # th
 # With this feature, LLVM 22 can lose one half of a vector of 16-bit values.
 _NO_TRUE16 = "-Xclang", "-target-feature", "-Xclang", "-real-true16"
 _FORMAT = "4"  # of a cache entry: change it with what `linked` writes
+_MACRO_BYTES = 512 << 20  # clang has no limit of its own on what macros expand to
 
 _PLAIN_MACRO = re.compile(r"-D(?!_|HIP|NDEBUG|RDNASIM)\w.*")  # one that no prefix reads
 _OWN_INCLUDE = {"hip": rb"#\s*include\b(?!\s*<)|__has_include", "ir": b"(?!)"}
@@ -91,8 +92,10 @@ def _recipe(source: bytes, language: str, target: Target, options: Options) -> R
         return hip.recipe_for(source, target, options, generating + _SOURCE_LINES)
     if language == "cl":
         return opencl.recipe_for(target, options, generating + _SOURCE_LINES)
-    flags = ("-O3", "-Wno-override-module", *generating) if language == "ir" else (*modes, *_ASSEMBLY_LINES)
-    return Recipe(find_clang(target), (*target_flags(target), *flags, "-x", language))
+    plain = Recipe(find_clang(target), (*target_flags(target), "-x", language))
+    if language == "ir":
+        return plain.with_flags("-O3", "-Wno-override-module", *generating)
+    return replace(plain.with_flags(*modes, *_ASSEMBLY_LINES), max_bytes=_MACRO_BYTES + 32 * len(source))
 
 
 def _with_source(code: bytes, origin: str, written: str) -> dict[str, bytes] | None:

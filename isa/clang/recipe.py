@@ -37,6 +37,7 @@ class Recipe:
     support: Callable[[], Mapping[str, bytes]] = dict  # more files, which the rest of the recipe determines
     parts: tuple[Path, ...] = ()  # files of other packages, whose change changes the result
     is_stable: bool = False  # whether the prefix reads nothing but what `parts` stand for, so it can be precompiled
+    max_bytes: int | None = None  # of memory
 
     @property
     def identity(self) -> str:
@@ -84,7 +85,7 @@ class Recipe:
             command += ["-include", str(support / _PREFIX)] * bool(self.prefix)
             command += [flag.replace(SUPPORT, str(support)) for flag in self.flags + self.action]
             command += [f"-ffile-prefix-map={folder}/=" for folder in (copy.parent, support)]
-            succeeded, messages = _messages([*command, str(copy), "-o", str(output)], origin)
+            succeeded, messages = _messages([*command, str(copy), "-o", str(output)], origin, self.max_bytes)
             messages = messages.replace(str(copy), origin).replace(f"{support}/", "")
             if not succeeded:
                 raise InputError(f"clang cannot build {origin}:\n{messages}")
@@ -103,22 +104,27 @@ def _write(files: Mapping[Path, bytes], origin: str) -> None:
         raise InputError(f"{origin}: cannot write a copy for clang: {error.strerror}") from error
 
 
-def _messages(command: list[str], origin: str) -> tuple[bool, str]:
+def _messages(command: list[str], origin: str, max_bytes: int | None) -> tuple[bool, str]:
     """All warnings, or the start of the errors. The assembler has no limit on those, so it is stopped there."""
     lines: list[str] = []
     first_error = None
     try:
-        with running(command, MAX_SECONDS) as process:
+        with running(command, MAX_SECONDS, max_bytes) as process:
             assert process.stdout
             for line in process.stdout:
                 if first_error is None and re.search(rb"(?i)(^|: )(fatal |llvm )?error:", line):
                     first_error = len(lines)
+                if max_bytes and re.match(rb"LLVM ERROR: out of memory|.*std::bad_alloc", line):
+                    limit = f"the limit of {max_bytes >> 20:,} MiB"
+                    raise InputError(f"{origin}: its macros and repeats take clang past {limit}; does one never end?")
                 lines.append(line.decode(errors="replace").rstrip()[:500])
                 if first_error is not None and len(lines) >= first_error + _MAX_MESSAGE_LINES:
                     return False, "\n".join(lines[first_error:])
             succeeded = process.wait() == 0
     except TimeoutError:
         raise InputError(f"{origin}: clang took more than the limit of {MAX_SECONDS} seconds") from None
+    except InputError:
+        raise
     except (OSError, ValueError) as error:
         raise InputError(f"{origin}: cannot run {command[0]}: {error}") from error
     return succeeded, "\n".join(lines if succeeded else lines[first_error:][:_MAX_MESSAGE_LINES])

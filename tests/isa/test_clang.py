@@ -40,6 +40,34 @@ def test_the_cache_follows_includes(tmp_path, monkeypatch):
     assert "0x222" in text_of(isa.load(path))
 
 
+def value_in(path, *flags):
+    return "0x222" if "0x222" in text_of(isa.load(path, flags=flags)) else "0x111"
+
+
+@pytest.mark.parametrize("folder", ["plain", "back\\slash"])
+@pytest.mark.parametrize("start", ['#include "v.h"', '#if __has_include("v.h")\n#include "v.h"\n#endif'])
+def test_the_cache_sees_a_header_that_is_new(tmp_path, folder, start):
+    path = tmp_path / folder / "k.cl"
+    path.parent.mkdir()
+    path.write_text(f"{start}\n#ifndef V\n#define V 0x111\n#endif\nkernel void k(global int *p) {{ *p = V; }}")
+    (tmp_path / "v.h").write_text("")  # which the new one shadows
+    flags = [f"-I{tmp_path}"] * start.startswith("#include")
+    assert value_in(path, *flags) == "0x111"
+    path.with_name("v.h").write_text("#define V 0x222")
+    assert value_in(path, *flags) == "0x222"
+
+
+def test_a_header_that_is_saved_during_a_build_leaves_nothing_stale(tmp_path, monkeypatch):
+    path, header, compile_ = tmp_path / "k.cl", tmp_path / "v.h", compiler._compile
+    path.write_text('#include "v.h"\nkernel void k(global int *p) { *p = V; }')
+    header.write_text("#define V 0x111")
+    with monkeypatch.context() as patch:
+        patch.setattr(compiler, "_compile", lambda *given: header.write_text("#define V 0x222") and compile_(*given))
+        assert value_in(path) == "0x222"
+    header.write_text("#define V 0x111")
+    assert value_in(path) == "0x111"
+
+
 def test_the_same_source_gives_the_same_bytes(monkeypatch, tmp_path):
     source = "kernel void k(global float *p) { *p = tanh(*p); }"
     first = isa.compile_source(source).file

@@ -30,3 +30,17 @@ def test_files_that_include_each_other_are_refused(tmp_path):
 def test_a_file_may_include_itself_under_a_guard(tmp_path):
     (tmp_path / "a.s").write_text('s_nop 0\n.ifndef seen\nseen = 1\n.include "a.s"\ns_endpgm\n.endif\n')
     assert len(isa.load(tmp_path / "a.s").kernel().program.instructions) == 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ".macro twice\ntwice\ntwice\n.endm\ntwice",
+        ".macro longer x\nlonger " + "\\x" * 8 + "\n.endm\nlonger word",
+        "count = 1 << 30\n.rept count\n.long " + "0" * 1000 + "\n.endr",
+    ],
+    ids=["calls", "text", "repeats"],
+)
+def test_what_expands_without_end_is_refused(text):
+    with pytest.raises(isa.InputError, match=r"nested more than|does one never end"):
+        isa.assemble(text)
