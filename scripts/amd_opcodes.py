@@ -98,7 +98,12 @@ _RAY_ADDRESSES = {
 }
 _RDNA2_ATOMICS = ("fmin", "fmax", "fcmpswap", "csub")
 _RDNA2_NAMES = """s_inst_prefetch v_fmac_legacy_f32 v_fma_legacy_f32 v_mul_legacy_f32 v_dot2c_f32_f16 v_dot4_i32_i8
-    v_dot8_i32_i4 v_cvt_pkrtz_f16_f32"""
+    v_dot8_i32_i4 v_cvt_pkrtz_f16_f32 global_load_dword_addtid global_store_dword_addtid image_atomic_fmin
+    image_atomic_fmax s_andn1_saveexec_b32 s_andn2_saveexec_b32 s_andn1_wrexec_b32 s_andn2_wrexec_b32
+    s_orn1_saveexec_b32 s_orn2_saveexec_b32"""
+_SYNONYMS = """ds_subrev_u32 ds_subrev_u64 ds_subrev_rtn_u32 ds_subrev_rtn_u64 image_atomic_min_num_flt
+    image_atomic_max_num_flt s_add_u64 s_sub_u64 v_add3_nc_u32 v_xor_add_u32 v_interp_p2_new_f32 v_cmp_tru_i32
+    v_cmp_tru_i64 v_cmp_tru_u32 v_cmp_tru_u64 v_cmpx_tru_i32 v_cmpx_tru_i64 v_cmpx_tru_u32 v_cmpx_tru_u64"""
 
 
 @dataclass
@@ -286,9 +291,9 @@ def draft_rows(generation: int) -> Iterator[Row]:
 
 
 def earlier_names() -> set[str]:
-    """The mnemonics of GCN and RDNA3, and those of RDNA1 and RDNA2 that neither has."""
+    """The mnemonics of GCN and RDNA3, those of RDNA1 and RDNA2 that neither has, and LLVM's synonyms."""
     modules = [import_module(f"tinygrad.runtime.autogen.amd.{family}.enum") for family in ("cdna", "rdna3")]
     enums = [value for module in modules for name, value in vars(module).items() if name.endswith("Op")]
     names = {re.sub("_e(32|64)$", "", name.lower()) for enum in enums for name in enum.__members__}
     atomics = {f"{space}_atomic_{operation}" for space in ("buffer", "flat", "global") for operation in _RDNA2_ATOMICS}
-    return names | atomics | set(_RDNA2_NAMES.split())
+    return names | atomics | {*_RDNA2_NAMES.split(), *_SYNONYMS.split()}

@@ -182,7 +182,7 @@ def aliases(rows: list[Row], target: Target) -> dict[str, str]:
     old = known_mnemonics(sorted(earlier_names() - {row.name for row in rows}), target.name)
     texts = disassemble([encode(row, target.generation, {}, {}) for row in rows if row.encoding != "VOPD"], target.name)
     operands = sorted({(text[0], text.partition(" ")[2]) for text in texts if text})
-    asked = [(name, rest) for name in old for letter, rest in operands if letter == name[0]]
+    asked = [(name, rest) for name in old for letter, rest in operands if letter in (name[0], name.lstrip("l")[0])]
     codes = assemble([f"{name} {rest}" for name, rest in asked], target.name)
     found = {name: code for (name, _), code in zip(asked, codes, strict=True) if code}
     now = zip(found, disassemble(list(found.values()), target.name), strict=True)

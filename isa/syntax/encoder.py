@@ -132,6 +132,7 @@ class _Builder:
                 raise AssemblyError(f"{opcode.name} needs more operands", self.tokens.column)
             self._operand(opcode, spec, fields)
         self.modifiers |= parse_modifiers(self.tokens, self.scope, opcode, self.target)
+        rules.check_halves(opcode, self.written, self.modifiers.get("op_sel", 0))
         is_dpp = "dpp8" in self.modifiers or "dpp_ctrl" in self.modifiers
         for spec in opcode.operands:
             if spec.role in self.written:

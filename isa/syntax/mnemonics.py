@@ -21,13 +21,14 @@ def opcode_forms(tokens: Tokens, target: Target) -> tuple[list[Opcode], bool]:
         raise tokens.unexpected("an instruction, a directive or a label")
     tokens.take()
     table, name = opcode_table(target), match[1]
-    sizes = {"_e32": (4,), "_e64": (8,), None: (4, 8, 12)}[match[2]]
+    sizes = {"_e32": (4,), "_e64": (8,), None: (4,) if match[3] else (4, 8, 12)}[match[2]]
     known = layout.encodings(target.generation)
     forms = [opcode for opcode in table.named(table.aliases.get(name, name)) if known[opcode.encoding].size in sizes]
     if forms:
         return sorted(forms, key=lambda opcode: known[opcode.encoding].size), bool(match[3])
     if name in table.names:
-        raise AssemblyError(f"{name} has no {match[2]} form", column)
+        hint = "" if match[2] else f"; its long form is {name}_e64_dpp"
+        raise AssemblyError(f"{name} has no {match[2] or match[3]} form{hint}", column)
     if others := [other.name for other in TARGETS.values() if name in opcode_table(other).names]:
         raise AssemblyError(f"{target.name} has no {name}; {others[0]} has (see --arch)", column)
     close = difflib.get_close_matches(name[:80], table.names, n=1, cutoff=0.8)

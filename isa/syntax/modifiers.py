@@ -98,6 +98,7 @@ def parse_modifiers(tokens: Tokens, scope: Scope, opcode: Opcode, target: Target
     if "dpp" in opcode.modifiers:
         known |= layout.DPP16_MODIFIERS | layout.DPP8_MODIFIERS
     values: dict[str, int] = {}
+    hint, hint_column = "", 0
     while tokens.skip(",") or tokens.next not in (END, "::"):
         column, word = tokens.column, tokens.word
         if word.startswith("no") and word[2:] in known and known[word[2:]].width == 1:  # `noglc` says the default
@@ -111,9 +112,15 @@ def parse_modifiers(tokens: Tokens, scope: Scope, opcode: Opcode, target: Target
         if name in values:
             raise AssemblyError(f"`{word}` repeats or contradicts an earlier modifier", column)
         tokens.take()
+        if name == "th":
+            hint, hint_column = tokens.peek().upper(), column
         value = values[name] = _parse(word, known[name], tokens, scope, opcode)
         if (value ^ defaults(opcode).get(name, 0)) & ~opcode.modifiers.get(name, -1):
             raise AssemblyError(f"{opcode.name} does not allow this `{word}`", column)
+    if values.get("th") == names.BYPASS and hint != _hints(opcode, values.get("scope", 0))[names.BYPASS]:
+        raise AssemblyError("SCOPE_SYS is the one scope at which this hint is called BYPASS", hint_column)
+    if "dim" in known and "dim" not in values:
+        raise AssemblyError(f"{opcode.name} needs a dimension, such as dim:2D", tokens.column)
     return values
 
 
@@ -146,11 +153,12 @@ def _parse(word: str, field: Field, tokens: Tokens, scope: Scope, opcode: Opcode
         case "dim":
             known = by_name(_DIMENSIONS)
             return tokens.choice(known | {name[12:]: n for name, n in known.items()}, "a dimension such as 2D")
-        case "scope":
+        case "scope" if not tokens.next[:1].isdigit():
             return tokens.choice(by_name(names.SCOPES), f"one of {', '.join(names.SCOPES.values())}")
         case "th":
             known = by_name(_hints(opcode, 0)) | by_name(_hints(opcode, names.SYSTEM_SCOPE))
             known |= {"TH_DEFAULT": 0} | ({"TH_ATOMIC_RT_RETURN": 1} if "atomic" in opcode.traits else {})
+            known = {name: value for name, value in known.items() if value in field.values}
             return tokens.choice(known, f"one of {', '.join(known)}")
         case "format" if tokens.skip("["):
             return _buffer_format(tokens)

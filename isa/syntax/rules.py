@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from isa.addressing import DIMENSIONS, IMAGE_ENCODINGS
-from isa.encodings import DPP_ENCODINGS
+from isa.encodings import DPP_ENCODINGS, SOURCE_BITS
 from isa.instruction import (
     EXEC_HI,
     LITERAL,
@@ -47,6 +47,18 @@ def _described(kind: str) -> str:
     return f"{', '.join(some)} or {last}" if some else last
 
 
+def check_halves(opcode: Opcode, written: Mapping[str, Written], op_sel: int) -> None:
+    """There are two ways to name the half of a VGPR, and they must not disagree."""
+    if not any(text.half for text in written.values()):
+        return
+    for role in (spec.role for spec in opcode.operands if "half" in spec.marks and spec.role in written):
+        text = written[role]
+        if not text.half and (text.code or 0) >= VGPR0:
+            raise AssemblyError("other operands name their half, so this one needs .l or .h", text.column)
+        if text.half and op_sel and (text.half == ".h") != bool(op_sel & SOURCE_BITS[role]):
+            raise AssemblyError(f"op_sel disagrees with this {text.half}", text.column)
+
+
 def refuse_unknown_name(value: Value, column: int) -> None:
     """A misspelt register reads as a symbol that is yet to be defined: say that, rather than what follows from it."""
     if callable(value):
@@ -79,7 +91,8 @@ def _check_registers(instruction: Instruction, written: Mapping[str, Written], c
             cause = "the atomic returns nothing" if "returned" in spec.marks else "this operand is not used"
             raise AssemblyError(f"with these modifiers, {cause}", text.column)
         elif operand and text.code is not None and text.dwords:
-            if text.dwords != operand.dwords:
+            is_padded = spec.type == "address" and text.dwords == 8 > operand.dwords > 4 and "addr1" not in written
+            if text.dwords != operand.dwords and not is_padded:  # LLVM once had no ranges of five to seven
                 wave = f" in wave{instruction.wave_size}" * (spec.dwords[0] != spec.dwords[1])
                 wanted = f"{operand.dwords} registers" if operand.dwords > 1 else "one register"
                 raise AssemblyError(f"this operand is {wanted}{wave}, not {text.dwords}", text.column)
@@ -106,11 +119,15 @@ def _check_banks(x: Instruction, y: Instruction, written: Mapping[str, Written],
 def _check_scalar_reads(halves: Sequence[Instruction], column: int) -> None:
     opcode = halves[0].opcode
     read = {(M0, 1)} if "relative" in opcode.traits else set()
-    for operand in (operand for half in halves for operand in half.operands if operand.role.startswith("src")):
-        if operand.space is Space.CONSTANT:
-            read |= {(LITERAL, operand.dwords)} if operand.index == LITERAL else set()
-        elif operand.space is not Space.VGPR and operand.index != NULL:
-            read.add((operand.index, operand.dwords if operand.space is Space.SGPR else 1))
+    for half in halves:
+        implied = {spec.role for spec in half.opcode.operands if spec.kind == "vcc"}
+        for operand in (each for each in half.operands if each.role.startswith("src")):
+            if operand.role in implied:  # LLVM counts it apart from a `vcc_lo` that is named
+                read.add((VCC_LO, 2))
+            elif operand.space is Space.CONSTANT:
+                read |= {(LITERAL, operand.dwords)} if operand.index == LITERAL else set()
+            elif operand.space is not Space.VGPR and operand.index != NULL:
+                read.add((operand.index, operand.dwords if operand.space is Space.SGPR else 1))
     limit = 1 if "one_scalar" in opcode.traits else 2
     if len(read) > limit:
         raise AssemblyError(f"this instruction reads {len(read)} SGPRs and literals, but the limit is {limit}", column)
@@ -150,7 +167,7 @@ def _image_problems(opcode: Opcode, modifiers: Mapping[str, int]) -> Iterator[st
     dmask, is_multisampled = modifiers.get("dmask", 0), "MSAA" in DIMENSIONS[modifiers.get("dim", 0)][0]
     if "gather" in opcode.traits and dmask.bit_count() != 1:
         yield "a gather reads one component, so its dmask has one bit"
-    if "gather" in opcode.traits and "d16" in modifiers and "tfe" in modifiers:
+    if "gather" in opcode.traits and "multisample" not in opcode.traits and "d16" in modifiers and "tfe" in modifiers:
         yield "a gather cannot have both d16 and tfe"
     masks = (3, 15) if "two_values" in opcode.traits else (1, 3)
     if "atomic" in opcode.traits and dmask not in masks:

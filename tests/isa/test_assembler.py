@@ -31,6 +31,9 @@ SPELLINGS = {
         s_mov_b64 [s0, s1], exec
         s_load_dwordx2 s[0:1], s[2:3]
         s_andn2_b32 s0, s1, scc
+        s_andn2_saveexec_b32 s0, s1
+        v_xor_add_u32 v0, v1, v2, v3
+        image_sample_d v[0:2], v[8:15], s[4:11], s[12:15] dmask:7 dim:2D
         global_load_dword v0, v[0:1], off noglc
         ds_read_b32 v0, v1 offset:4*4
         s_waitcnt vmcnt(1) & lgkmcnt(2)
@@ -71,6 +74,10 @@ SPELLINGS = {
         v_max_f32 v0, v1, v2
         s_waitcnt_depctr depctr_va_vdst(0)
         s_getreg_b32 s0, hwreg(HW_REG_MODE)
+        s_add_u64 s[0:1], s[2:3], s[4:5]
+        ds_subrev_u32 v0, v1
+        image_atomic_min_num_flt v0, v1, s[0:7] dmask:1 dim:1D
+        s_load_b32 s0, s[2:3], 0 scope:2
         s_barrier_signal -1
         s_barrier_wait -1
         global_atomic_add_u32 v0, v1, v2, s[0:1] th:TH_ATOMIC_RETURN scope:SCOPE_DEV
@@ -84,6 +91,22 @@ def test_other_spellings_give_llvms_bytes(arch):
         llvm.section(isa.assemble(SPELLINGS[arch], arch=arch).file).hex()
         == llvm.machine_code(SPELLINGS[arch], arch=arch).hex()
     )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "s_load_b32 s0, s[2:3], 0 th:TH_LOAD_NT_RT",
+        "global_load_b32 v0, v[0:1], off th:TH_STORE_NT",
+        "global_store_b32 v[0:1], v0, off th:TH_STORE_BYPASS scope:SCOPE_DEV",
+        "global_store_b32 v[0:1], v0, off th:TH_STORE_WB scope:SCOPE_SYS",
+    ],
+)
+def test_a_temporal_hint_that_does_not_fit_is_refused(line):
+    with pytest.raises(isa.InputError, match=r"one of TH_|called BYPASS"):
+        isa.assemble(line, arch="gfx1200")
+    with pytest.raises(llvm.RefusedError):
+        llvm.clang(line, arch="gfx1200")
 
 
 def test_a_double_is_cut_to_a_literal_with_a_warning():
@@ -116,6 +139,11 @@ def test_every_alias_names_an_opcode():
         ("v_fma_f32 v0, 100, 200, v0", 20, "only one literal"),
         ("v_dual_mov_b32 v0, v1 :: v_dual_mov_b32 v2, v2", 41, "an even register and the other an odd"),
         ("v_dual_mov_b32 v0, v1 :: v_dual_mov_b32 v3, v5", 45, "same bank"),
+        ("v_dual_mul_f32 v1, vcc_lo, v2 :: v_dual_cndmask_b32 v6, s1, v3", 1, "reads 3 SGPRs and literals"),
+        ("v_add_f16_dpp v200.l, v1.l, v2.l row_shr:1", 15, "one of v0 to v127"),
+        ("v_add_f16 v0.h, v1.h, v2.h op_sel:[0,1,1]", 17, "op_sel disagrees"),
+        ("v_add_f16 v0.h, v1.h, v2", 23, "needs .l or .h"),
+        ("image_load v0, v1, s[0:7] dmask:1", 34, "needs a dimension"),
         ("s_mov_b64 s[1:2], 0", 11, "multiple of 2"),
         ("s_mov_b32 s0, 0x100000000", 15, "does not fit"),
         ("s_mov_b32 s0, 1 / 0", 17, "division by zero"),
