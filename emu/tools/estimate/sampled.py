@@ -6,10 +6,11 @@ from emu.timing.accounting.stalls import Cause
 from emu.timing.core.dispatcher import resident_groups
 from emu.tools.estimate.plan import Plan, on_slice, on_whole_card
 from emu.tools.estimate.problem import TOLERANCE, Problem
-from emu.tools.estimate.sharing import with_shares
+from emu.tools.estimate.sharing import Paces, with_shares
 from emu.tools.estimate.survey import Survey
 from emu.tools.estimate.trial import Mark, Outcome, Trial, in_full
 
+_SLOWER = 1.3
 _MORE = 4  # budgets, for the second attempt
 # What is allowed for errors that no trial shows, as shares of the time. `benchmarks.estimates` checks them.
 _OF_EXTRAPOLATION, _OF_A_SLICE, _OF_THINNING, _OF_WAITS_ON_A_SLICE, _OF_UNEVENNESS = 0.015, 0.01, 0.02, 0.15, 0.03
@@ -34,7 +35,7 @@ def from_samples(problem: Problem, found: Survey) -> Outcome:
 def _from_plan(problem: Problem, found: Survey, plan: Plan) -> Outcome:
     is_slice, thinning = plan.gpu is not problem.card, plan.thinning
     dilution = thinning.period / thinning.window if thinning else 1.0
-    gpu, slowdown = with_shares(problem, plan, found.per_group, dilution) if is_slice else (plan.gpu, 1.0)
+    gpu, paces = with_shares(problem, plan, found.per_group, dilution) if is_slice else (plan.gpu, Paces())
     trial = Trial(problem, gpu, plan.sample, thinning)
     end = trial.run(problem.affordable / dilution, expected=found.per_group * len(plan.sample) / dilution)
     if trial.simulation.finished:
@@ -42,6 +43,7 @@ def _from_plan(problem: Problem, found: Survey, plan: Plan) -> Outcome:
     owed = found.per_group * plan.share
     left, (rate, *others) = owed / dilution - end.instructions, _steady_rates(trial, plan)
     cycles, *bounds = (dilution * (end.cycle + left / each) for each in (rate, rate, *others * found.is_even))
+    slowdown = _slowdown(paces, rate / min(resident_groups(problem.dispatch, gpu), len(plan.sample)))
     margin = found.error + abs(1 - dilution * end.cycle / cycles) * _OF_EXTRAPOLATION
     margin += _OF_THINNING * bool(thinning) + _OF_UNEVENNESS * (not found.is_even) * (1 + is_slice)
     if is_slice:
@@ -50,6 +52,15 @@ def _from_plan(problem: Problem, found: Survey, plan: Plan) -> Outcome:
         margin += _OF_A_SLICE + _OF_WAITS_ON_A_SLICE * waits
     low, high = min(bounds) / (1 + margin), max(bounds) * (1 + margin) * slowdown
     return Outcome(trial.simulation, cycles * slowdown, low, high, found.hits, owed)
+
+
+def _slowdown(paces: Paces, steady: float) -> float:
+    """The whole card may have a limit that the shares do not cover, such as atomics that all queue for one line.
+
+    It then begins much slower than the slice both begins and goes on.
+    """
+    factor = min(paces.slice, steady) / paces.whole
+    return factor if factor > _SLOWER else 1.0
 
 
 def _steady_rates(trial: Trial, plan: Plan) -> list[float]:

@@ -15,6 +15,7 @@ from isa.classes import Unit, class_of
 
 _MATTERS = 0.1  # of a kind of work
 _BUSY = 0.5  # of the time
+_WITH_BARRIERS = ("cache_invalidate", "cache_write_back")  # compilers put these round each, and they move no data
 RATES = {  # the parameters that say how busy a unit is
     Level.L1.label: ("l1_bytes_per_cycle",),
     Level.L2.label: ("array_bytes_per_cycle", "slice_bytes_per_cycle"),
@@ -46,6 +47,6 @@ def _unproven_classes(kernel: Kernel, hits: NDArray[Any]) -> list[str]:
         pipe, among = pipes.get(kind.name), kind.unit if kind.unit in (Unit.VMEM, Unit.LDS) else None
         cycles = count * (pipe.value.busy if pipe else 1)
         totals[among] += cycles
-        if not kind.seen or (pipe and pipe.evidence == "guessed"):
+        if (not kind.seen and kind.name not in _WITH_BARRIERS) or (pipe and pipe.evidence == "guessed"):
             work[kind.name, among] += cycles
     return [name.replace("_", " ") for (name, among), cycles in work.most_common() if cycles > _MATTERS * totals[among]]
