@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+import isa
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="exec needs Linux")
 
 
@@ -43,3 +45,20 @@ def test_a_program_with_its_own_python_gets_hsas_errors_and_is_never_left_waitin
         "fault: packet 5 of a queue: there is no signal at 0xff",
     ]
     assert done.returncode == 1
+
+
+COUNTER = """
+kernel void f(global int *count) { __atomic_fetch_add(count, 1, __ATOMIC_RELAXED); }
+"""
+
+
+def test_each_damaged_dispatch_runs_or_is_a_fault_and_the_card_goes_on(tmp_path):
+    (source := tmp_path / "f.cl").write_text(COUNTER)
+    (code := tmp_path / "f.hsaco").write_bytes(isa.load(source, arch="gfx1100").kernel().file)
+    program = sys.executable, Path(__file__).with_name("damaged_dispatches.py"), code, "1", "300"
+    command = [sys.executable, "-m", "emu.cli", "exec", "--max-instructions", "20000", "--", *program]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, cwd=Path(__file__).parents[4])
+    assert "Traceback" not in done.stderr
+    errors, threads = map(int, done.stdout.split())
+    assert threads == 16 * 8 * 2
+    assert 50 < errors == done.stderr.count("fault: ") < 280
