@@ -46,7 +46,8 @@ def forwarding(forwarder: Forwarder, environment: Mapping[str, str]) -> Iterator
         host = threading.Thread(target=_host, args=(listener, forwarder.service, inherited), daemon=True)
         host.start()
         try:
-            yield {"LD_PRELOAD": path, forwarder.variable: address}
+            # AddressSanitizer would refuse to start behind a preloaded library.
+            yield {"LD_PRELOAD": path, "ASAN_OPTIONS": "verify_asan_link_order=0", forwarder.variable: address}
         finally:
             listener.shutdown(socket.SHUT_RDWR)
             host.join()

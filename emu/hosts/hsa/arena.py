@@ -1,6 +1,7 @@
 """Memory that has the same address in the program and on the card."""
 
 import mmap
+import resource
 import threading
 from collections import defaultdict, deque
 
@@ -13,6 +14,7 @@ from emu.hosts.bridge.process import Process
 _START, _BYTES = 0x7000 << 32, 4 << 40  # free in a Linux process, and above the addresses that a device chooses
 _SMALLEST_ROOM = 2 << 20
 _RESTING_ROOMS = 1024  # of one size, before the oldest is used again; until then a stale pointer faults
+_RESTING_SHARE = 32  # nor do they take more of the addresses than one part in this many
 
 
 class Arena:
@@ -20,8 +22,10 @@ class Arena:
 
     def __init__(self, process: Process, space: AddressSpace) -> None:
         self._process, self.space = process, space
-        self._next = process.reserve(_BYTES, _START)
-        self._end = self._next + _BYTES
+        limit, _ = resource.prlimit(process.pid, resource.RLIMIT_AS)  # as `ulimit -v` sets it
+        self._bytes = _BYTES if limit == resource.RLIM_INFINITY else min(_BYTES, limit // 2)
+        self._next = process.reserve(self._bytes, _START)
+        self._end = self._next + self._bytes
         self._resting: defaultdict[int, deque[int]] = defaultdict(deque)  # by size
         self._rooms: dict[int, int] = {}  # the size of each that is taken
         self._lock = threading.Lock()
@@ -31,7 +35,8 @@ class Arena:
         room = max(1 << (2 * size - 1).bit_length(), _SMALLEST_ROOM)
         with self._lock:
             resting, address = self._resting[room], self._next + -self._next % room
-            if len(resting) < _RESTING_ROOMS and address + room <= self._end:
+            is_rested = len(resting) > min(_RESTING_ROOMS, self._bytes // _RESTING_SHARE // room)
+            if not is_rested and address + room <= self._end:
                 self._next = address + room
             elif resting:
                 address = resting.popleft()

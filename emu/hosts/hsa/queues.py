@@ -72,6 +72,12 @@ class Queues:
     def hsa_amd_queue_set_priority(self) -> None:
         """Queues run side by side, so none has to yield."""
 
+    def hsa_amd_queue_cu_set_mask(self) -> None:
+        """It changes no result, only the time."""
+        if self._card.settings.time or self._card.settings.trace is not None:
+            self._card.unsupported("a stream with a mask of compute units, under --time or --trace")
+            raise HsaError(Status.ERROR)
+
     def _serve(self, queue: Queue) -> None:
         memory, number = queue.memory.data.data, 0
         words = memory.cast("Q")

@@ -33,7 +33,6 @@ _FEATURES = {
     "_ipc_": "memory that is shared between processes",
     "_shareable_": "memory that is shared between processes",
     "_interop_": "memory that is shared with graphics",
-    "_cu_set_mask": "a mask of compute units",
 }
 
 

@@ -11,7 +11,8 @@ from emu.hosts.program.settings import Settings
 
 Route = Callable[[Settings], AbstractContextManager[dict[str, str]]]
 
-_SEARCH_PATHS = ("LD_PRELOAD", "LD_LIBRARY_PATH", "PYTHONPATH")  # ours go before the user's; others replace them
+# Of these, ours go before the user's. Other variables replace theirs.
+_LISTS = ("LD_PRELOAD", "LD_LIBRARY_PATH", "PYTHONPATH", "ASAN_OPTIONS")
 
 
 def _python(_: Settings) -> AbstractContextManager[dict[str, str]]:
@@ -28,6 +29,6 @@ def environment_with_card(settings: Settings) -> Iterator[dict[str, str]]:
     with ExitStack() as routes:
         for route in _ROUTES:
             for name, value in routes.enter_context(route(settings)).items():
-                rest = environment.get(name) if name in _SEARCH_PATHS else None
+                rest = environment.get(name) if name in _LISTS else None
                 environment[name] = f"{value}:{rest}" if rest else value
         yield environment

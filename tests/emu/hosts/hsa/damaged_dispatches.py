@@ -27,7 +27,9 @@ call("iterate_agents", ctypes.CFUNCTYPE(ctypes.c_int, c_uint64)(lambda agent: ag
 code, executable = Path(sys.argv[1]).read_bytes(), made("executable_create_alt", 0, 0, 0)
 reader = made("code_object_reader_create_from_memory", code, len(code))
 made("executable_load_agent_code_object", executable, agents[1], reader, 0)
-kernel = made("executable_symbol_get_info", made("executable_get_symbol_by_name", executable, b"f.kd", 0), KERNEL_OBJECT)
+kernel = made(
+    "executable_symbol_get_info", made("executable_get_symbol_by_name", executable, b"f.kd", 0), KERNEL_OBJECT
+)
 arguments, signal = made("amd_memory_pool_allocate", DEVICE_POOL, 64, 0), made("signal_create", 0, 0, 0)
 counter = c_uint64.from_address(arguments + 8)
 c_uint64.from_address(arguments).value = arguments + 8
