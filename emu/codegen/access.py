@@ -1,23 +1,22 @@
 """Guest memory from a handler: each lane's address is checked, becomes a host pointer, and only then is used."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 from emu.codegen.flow import (
     copy_bytes,
     leave,
     load,
-    loop,
     rarely,
     set_bits,
     spill,
     store,
-    temporary,
     update_atomically,
     when,
 )
 from emu.codegen.operands import Op
-from emu.codegen.registers import split
+from emu.codegen.registers import pair, split
 from emu.codegen.state import (
     ACCESS,
     ADDRESS_MASK,
@@ -32,8 +31,9 @@ from emu.codegen.state import (
     Fields,
     Status,
 )
+from emu.codegen.transfer import Pointers
 from emu.codegen.values import (
-    BOOL,
+    I64,
     U8,
     U32,
     U64,
@@ -46,24 +46,27 @@ from emu.codegen.values import (
     select,
     to_mask,
     trailing_zeros,
-    vector,
 )
 from isa.targets import MAX_LDS_BYTES
 
-_WIDEST = 16  # bytes that a lane moves at once
+_NEAR = 1 << 30
 SCRATCH_BASE = 0xFF << 40  # where scratch appears to lie, to the caches: above all that drivers map
 
 
-class Pointers(NamedTuple):
-    """Where the lanes' data is on the host: `base` plus each lane's offset, for the lanes in the mask `valid`."""
+class Addresses(NamedTuple):
+    """A wave-wide `base` plus 64 bits for each lane. Kept as dwords, they are checked in half the work."""
 
     base: Value
-    offsets: Value
-    valid: Value
+    low: Value
+    high: Value | None = None  # zeros
+
+    @staticmethod
+    def of(addresses: "Value | Addresses") -> "Addresses":
+        return addresses if isinstance(addresses, Addresses) else Addresses(constant(0, U64), *split(addresses))
 
     @property
-    def absolute(self) -> Value:
-        return self.base + self.offsets.to(U64)
+    def whole(self) -> Value:
+        return self.base + (self.low if self.high is None else pair(self.low, self.high))
 
 
 class Memory:
@@ -80,11 +83,18 @@ class Memory:
         self._access.set("fault_address", address)
         leave(status)
 
-    def note(self, addresses: Value, lanes: Value, size: int | Value) -> None:
-        self._access.set("addresses", addresses & ADDRESS_MASK)
-        self._access.set("lanes", lanes)
-        self._access.set("bytes", size)
-        self._op.status = Status.VECTOR_ACCESS if addresses.lanes else Status.SCALAR_ACCESS
+    def note(self, addresses: Value | Addresses, lanes: Value, size: int | Value) -> None:
+        with when(self._is_noted):
+            whole = addresses.whole if isinstance(addresses, Addresses) else addresses
+            self._access.set("addresses", whole & ADDRESS_MASK)
+            self._access.set("lanes", lanes)
+        self._access.set("bytes", size)  # a fault's message gives it too
+        self._op.status = Status.VECTOR_ACCESS if whole.lanes else Status.SCALAR_ACCESS
+
+    @property
+    def _is_noted(self) -> Value:
+        """An atomic always is, since a fault of one takes its address from there."""
+        return (self._access.get("is_ignored") == 0) | ("atomic" in self._op.form.traits)
 
     def _region(self, address: Value) -> tuple[Value, Value, Value]:
         """The guest address, host address and size of the region that a wave-wide address names."""
@@ -100,40 +110,57 @@ class Memory:
         start = region.get("start") | select(address >> 47 == UPPER_HALF, address & ~ADDRESS_MASK, 0)
         return start, region.get("host"), region.get("writable" if self._writing else "readable")
 
-    def in_global(self, addresses: Value, lanes: Value, size: int | Value) -> Pointers:
+    def in_global(self, addresses: Value | Addresses, lanes: Value, size: int | Value) -> Pointers:
         """Faults unless each of these lanes lies within a buffer."""
-        spilled = spill(addresses)
-        start, host, limit = self._region(load(spilled + (trailing_zeros(lanes) & addresses.lanes - 1) * 8, U64))
-        offsets = addresses - start
+        base, low, high = parts = Addresses.of(addresses)
+        first = (trailing_zeros(lanes) & low.lanes - 1) * 4
+        first_low = load(spill(low) + first, U32)
+        if high is not None:
+            first_high = load(spill(high) + first, U32)
+            base += first_high.to(U64) << 32
+        start, host, limit = self._region(base + first_low)
 
         def lane_by_lane() -> Value:
+            table = spill(parts.whole)
             for lane in set_bits(lanes):
-                address = load(spilled + lane * 8, U64)
+                address = load(table + lane * 8, U64)
                 own_start, own_host, own_limit = self._region(address)
                 with when(address - own_start >= _starts(own_limit, size), rare=True):
                     self.fault(Status.BAD_ADDRESS, lane, address)
-                store(spilled + lane * 8, address - own_start + own_host - host)
-            return load(spilled, U64, addresses.lanes)
+                store(table + lane * 8, address - own_start + own_host)
+            return table
 
-        # Nearly always, all lanes are in the buffer of the first.
-        strays = to_mask(offsets >= _starts(limit, size)) & lanes
-        return Pointers(host, rarely(strays != 0, lane_by_lane, offsets), lanes)
+        # Nearly always, all lanes are in the buffer of the first, and near it.
+        buffer = minimum(maximum((start - base).signed, -(1 << 62)), 1 << 32)
+        lowest = maximum(maximum(buffer, 0), first_low.to(I64) - _NEAR)
+        end = minimum(minimum(buffer + _starts(limit, size), 1 << 32), first_low.to(I64) + _NEAR)
+        is_near = low - lowest.to(U32) < maximum(end - lowest, 0).to(U32)
+        if high is not None:
+            is_near &= high == first_high
+        table = rarely(~to_mask(is_near) & lanes != 0, lane_by_lane, constant(0, U64))
+        return Pointers(host - buffer, low, lanes, table)
 
     def in_lds(self, addresses: Value, lanes: Value, size: int, part: int = 0) -> Pointers:
         """As on the card, a lane outside the workgroup's allocation reads zeros and writes nothing."""
-        self._access.set("lds_addresses", addresses, part * MAX_LANES)
-        self._access.set("lds_lanes", lanes)
-        self._access.set("lds_parts", part + 1)
-        self._access.set("bytes", size)
+        with when(self._is_noted):
+            self._access.set("lds_addresses", addresses, part * MAX_LANES)
+            self._access.set("lds_lanes", lanes)
+            self._access.set("lds_parts", part + 1)
+            self._access.set("bytes", size)
         self._op.status = Status.LDS_ACCESS
-        inside = to_mask(addresses < _starts(self._wave.get("lds_bytes"), size).to(U32)) & lanes
-        with when(inside != lanes, rare=True):
+        room = _starts(self._wave.get("lds_bytes"), size).to(U32)
+
+        def those_inside() -> Value:
+            inside = to_mask(addresses < room) & lanes
             # An address that no allocation could hold is how some kernels switch a lane off.
             ends = spill(select(addresses <= MAX_LDS_BYTES - size, addresses + size, 0))
             for lane in set_bits(lanes & ~inside):
                 end = load(ends + lane * 4, U32).to(U64)
                 self._access.set("lds_reach", maximum(self._access.get("lds_reach"), end))
-        return Pointers(self._wave.get("lds"), addresses, inside)
+            return inside
+
+        highest = reduce(maximum, addresses.groups())
+        return Pointers(self._wave.get("lds"), addresses, rarely(any_lane(highest >= room), those_inside, lanes))
 
     def in_scratch(self, offsets: Value, lanes: Value, size: int) -> Pointers:
         per_lane = self._wave.get("scratch_bytes")
@@ -156,8 +183,13 @@ class Memory:
         rest = self.in_global(addresses, lanes & ~(lds_lanes | scratch_lanes), size)
         self.note(select(is_scratch, self.scratch_addresses(offsets, size), addresses), lanes & ~lds_lanes, size)
         self._op.status = select((lds_lanes == lanes) & (lanes != 0), Status.LDS_ACCESS, Status.VECTOR_ACCESS)
-        pointers = select(is_lds, lds.absolute, select(is_scratch, scratch.absolute, rest.absolute))
-        return Pointers(constant(0, U64), pointers, lds.valid | scratch.valid | rest.valid)
+
+        def mixed() -> Value:
+            return spill(select(is_lds, lds.absolute, select(is_scratch, scratch.absolute, rest.absolute)))
+
+        assert rest.table is not None
+        table = rarely(lds_lanes | scratch_lanes != 0, mixed, rest.table)
+        return rest._replace(valid=lds.valid | scratch.valid | rest.valid, table=table)
 
     def read_scalar(self, address: Value, wanted: Value, size: int) -> Value:
         """A host address that holds `size` bytes: the first `wanted` from the guest's, and then zeros.
@@ -202,65 +234,3 @@ class Memory:
 def _starts(limit: Value, size: int | Value) -> Value:
     """At how many offsets `size` bytes fit into `limit`."""
     return select(limit >= size, limit - size + 1, 0)
-
-
-def read(at: Pointers, size: int | Value) -> list[Value]:
-    """Each lane's bytes, as dwords padded with zeros. A lane that is not valid gets zeros."""
-    lanes = at.offsets.lanes
-    dwords = -(-size // 4) if isinstance(size, int) else _WIDEST // 4
-    offsets, rows = spill(at.offsets), temporary(4 * dwords * lanes)
-
-    def move(lane: Value) -> None:
-        source = _pointer(at, offsets, lane)
-        if isinstance(size, Value):
-            source, guest = spill(constant(0, U8).broadcast(_WIDEST)), source
-            copy_bytes(source, guest, size)
-        for index in range(dwords):
-            store(rows + lane * 4 + 4 * lanes * index, load(source + 4 * index, _piece(size)).to(U32))
-
-    with when(at.valid != -1):
-        store(rows, constant(0, U32).broadcast(dwords * lanes))
-    _for_valid_lanes(at, size, move, lambda first: store(rows, load(first, U32, lanes)))
-    return [load(rows + 4 * lanes * index, U32, lanes) for index in range(dwords)]
-
-
-def write(at: Pointers, size: int | Value, dwords: Sequence[Value]) -> None:
-    """Store the first `size` bytes of each valid lane. Where lanes meet, the highest wins."""
-    lanes = at.offsets.lanes
-    offsets, rows = spill(at.offsets), spill(*(dword.broadcast(lanes) for dword in dwords))
-
-    def move(lane: Value) -> None:
-        guest = _pointer(at, offsets, lane)
-        destination = guest if isinstance(size, int) else temporary(_WIDEST)
-        for index in range(len(dwords)):
-            store(destination + 4 * index, load(rows + lane * 4 + 4 * lanes * index, U32).to(_piece(size)))
-        if isinstance(size, Value):
-            copy_bytes(guest, destination, size)
-
-    _for_valid_lanes(at, size, move, lambda first: store(first, load(rows, U32, lanes)))
-
-
-def _piece(size: int | Value) -> Type:
-    return Type("u", 8 * min(size, 4)) if isinstance(size, int) else U32
-
-
-def _pointer(at: Pointers, offsets: Value, lane: Value) -> Value:
-    return at.base + load(offsets + lane * (at.offsets.type.bits // 8), at.offsets.type)
-
-
-def _for_valid_lanes(
-    at: Pointers, size: int | Value, move: Callable[[Value], None], move_all: Callable[[Value], None]
-) -> None:
-    """The usual cases get quicker ways: consecutive dwords move at once, and a full wave's loop has no tests."""
-    full, scattered = at.valid == -1, constant(True, BOOL)
-    if isinstance(size, int) and size == 4:
-        first = at.offsets.lane(0)
-        scattered = any_lane(at.offsets != first + vector(range(0, 4 * at.offsets.lanes, 4), first.type))
-        with when(full & ~scattered):
-            move_all(at.base + first)
-    with when(full & scattered):
-        for lane in loop(at.offsets.lanes, unroll=8 if isinstance(size, int) and size <= 4 else 2):
-            move(lane)
-    with when(~full):
-        for lane in set_bits(at.valid):
-            move(lane)

@@ -2,10 +2,26 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 
 from _rdnasim.jit.host import host_identity
-from emu.codegen.values import F16, F32, F64, I32, U32, Type, Value, constant, first_of, maximum, minimum, select
+from emu.codegen.values import (
+    BOOL,
+    F16,
+    F32,
+    F64,
+    I32,
+    U32,
+    Type,
+    Value,
+    any_lane,
+    constant,
+    first_of,
+    maximum,
+    minimum,
+    select,
+)
 
 
 class Rounding(IntEnum):
@@ -152,6 +168,15 @@ def _host_converts_halves() -> bool:
 
 def is_nan(number: Value) -> Value:
     return number != number
+
+
+def any_nan(number: Value) -> Value:
+    """One comparison tests two groups of lanes."""
+    if not number.lanes:
+        return is_nan(number)
+    groups = number.groups()
+    found = (a.like(f"fcmp uno {a}, {b.name}", BOOL) for a, b in zip(groups[::2], groups[1::2], strict=True))
+    return any_lane(reduce(or_, found))
 
 
 def power_of_two(power: Value, type_: Type) -> Value:

@@ -1,7 +1,7 @@
 """Branches, loops and host memory in a handler. An address is a `U64` value."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from emu.codegen.ir import current
 from emu.codegen.values import BOOL, U64, Type, Value, constant, llvm_type, trailing_zeros
@@ -18,20 +18,50 @@ def when(condition: Value, *, rare: bool = False) -> Iterator[None]:
     function.enter(done)
 
 
+@contextmanager
+def cases() -> Iterator[Callable[[Value], AbstractContextManager[None]]]:
+    """Only the first `with case(condition)` whose condition holds is run; if none does, what follows them is."""
+    function = current()
+    done = function.fresh("done")
+
+    @contextmanager
+    def case(condition: Value) -> Iterator[None]:
+        then, otherwise = function.fresh("then"), function.fresh("otherwise")
+        function.branch(condition.name, then, otherwise, rare=False)
+        function.enter(then)
+        yield
+        function.do(f"br label %{done}")
+        function.enter(otherwise)
+
+    yield case
+    function.do(f"br label %{done}")
+    function.enter(done)
+
+
 def rarely(condition: Value, compute: Callable[[], Value], otherwise: Value) -> Value:
     """`compute()` if the wave-wide condition holds, at no cost if it does not."""
     function = current()
     before = function.block
+    if function.give_up:
+        with when(condition, rare=True):
+            function.give_up()
+        return otherwise
     with when(condition, rare=True):
         value = compute()
         inside = function.block
     return value.like(f"phi {value.llvm} [{otherwise.name}, %{before}], [{value.name}, %{inside}]")
 
 
-def leave(status: int) -> None:
+def call(address: Value, *arguments: Value) -> Value:
+    """A function of 64-bit integers."""
+    callee = _pointer(address).removeprefix("ptr ")
+    return Value(current().compute(f"call i64 {callee}({', '.join(map(str, arguments))})"), U64)
+
+
+def leave(status: Value | int) -> None:
     """Return from the handler here."""
     function = current()
-    function.do(f"ret i64 {int(status)}")
+    function.do(f"ret {status.to(U64) if isinstance(status, Value) else constant(status, U64)}")
     function.enter(function.fresh("unreachable"))
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from emu.codegen.floats import FORMATS
 from emu.codegen.mode import FLOAT_MODE_BITS
+from emu.codegen.state import MAX_OPERANDS
 from isa.instruction import EXEC_HI, EXEC_LO, NULL, Instruction, Operand, Space
 
 OFFSETS = ("offset", "offset0", "offset1")  # the modifiers that a handler reads from its OP
@@ -38,6 +39,11 @@ class Form(NamedTuple):
     mode: int
     writes_exec: bool
     dual: "Form | None"
+
+
+def halves_of(form: Form) -> list[tuple[Form, int]]:
+    """One, or a VOPD's two, each with its first slot among the operands of an OP."""
+    return [(form, 0), *([(form.dual, MAX_OPERANDS // 2)] if form.dual else [])]
 
 
 def mode_mask(instruction: Instruction) -> int:

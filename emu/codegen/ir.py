@@ -1,6 +1,6 @@
 """The text of the LLVM function being written. Text, since llvmlite's builder spells out each lane of a constant."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import count
@@ -14,6 +14,7 @@ class Function:
     def __init__(self) -> None:
         self.block = "entry"
         self.globals: dict[str, None] = {}  # an ordered set of declarations and constants
+        self.give_up: Callable[[], None] | None = None  # if set, it writes the way out that rare cases take
         self._allocations: list[str] = []
         self._lines: list[str] = []
         self._numbers = count()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from emu.codegen.floats import HALF, SINGLE, Float, Format, Rounding, choose, is_nan, overflowed, round_to
+from emu.codegen.floats import HALF, SINGLE, Float, Format, Rounding, any_nan, choose, is_nan, overflowed, round_to
 from emu.codegen.flow import rarely
 from emu.codegen.values import Value, any_lane, first_of, minimum, select
 
@@ -56,7 +56,7 @@ class Mode:
             cases = [(source.is_nan, source.nan_in(format_)) for source in sources]
             return select(is_nan(number), self.quieted(choose(*cases, otherwise=format_.default_nan)).bits, result.bits)
 
-        return result.like(rarely(any_lane(is_nan(number)), with_nans, result.bits))
+        return result.like(rarely(any_nan(number), with_nans, result.bits))
 
     def _rounded(self, format_: Format, number: Value) -> Float:
         return round_to(format_, number, self.rounding(format_), saturating=self._saturates(format_))

@@ -1,15 +1,17 @@
 """An instruction's view of its wave: the raw bits of operands, EXEC, and writes that wait until all is read."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from emu.codegen import dpp
-from emu.codegen.flow import load, store
+from emu.codegen.flow import cases, load, store
 from emu.codegen.form import Form
 from emu.codegen.state import ACCESS, OP, SCC_SLOT, WAVE, Fields, Status
 from emu.codegen.values import BOOL, I32, U32, U64, Type, Value, constant, from_mask, select, to_mask, vector
 from isa.instruction import EXEC_LO, M0
 
-WAVE_ADDRESS, OP_ADDRESS = Value("%wave", U64), Value("%op", U64)  # a handler's two parameters
+WAVE_ADDRESS, OP_ADDRESS = Value("%wave", U64), Value("%op", U64)
+PARAMETERS = f"({WAVE_ADDRESS}, {OP_ADDRESS})"  # of a handler
 
 
 class Registers:
@@ -97,10 +99,13 @@ class Registers:
         if not self.operands[role].per_lane:
             constant = self.record.get("constants", self._slots[role]) >> (32 * min(index, 1))
             return load(self.address(role, place) + 4 * index, U32) | constant.to(U32)
-        value = load(self.address(role, place) + 4 * self.lanes * index, U32, self.lanes)
+        value = self._register(role, index, place)
         if role == "src0" and self._dpp is not None:
             return select(self._dpp[1], value.shuffle(self._dpp[0]), 0)
         return value
+
+    def _register(self, role: str, index: int, place: Value | None) -> Value:
+        return load(self.address(role, place) + 4 * self.lanes * index, U32, self.lanes)
 
     def dwords(self, role: str) -> list[Value]:
         return [self.dword(role, index) for index in range(self.operands[role].dwords)]
@@ -115,19 +120,30 @@ class Registers:
 
     def write_dwords(self, role: str, values: Sequence[Value], only: int = -1, place: Value | None = None) -> None:
         """Write the bits `only` of each register; a VGPR keeps its inactive lanes."""
-        operand, address = self.operands[role], self.address(role, place)
+        operand = self.operands[role]
         assert len(values) <= max(operand.dwords, 1), "a write past the operand could pass the end of the file"
+        if operand.per_lane:
+            self._write_registers(role, [value.bits.to(U32).broadcast(self.lanes) for value in values], only, place)
+        else:
+            address = self.address(role, place)
+            self._writes += [partial(store, address + 4 * index, value.bits) for index, value in enumerate(values)]
 
-        def commit() -> None:
-            for index, value in enumerate(values):
-                if operand.per_lane:
+    def _write_registers(self, role: str, dwords: Sequence[Value], only: int, place: Value | None) -> None:
+        address, is_whole = self.address(role, place), (self.exec == -1) & (only == -1)
+
+        def write() -> None:
+            with cases() as case:
+                with case(is_whole):
+                    for index, bits in enumerate(dwords):
+                        store(address + 4 * self.lanes * index, bits)
+                for index, bits in enumerate(dwords):
                     register = address + 4 * self.lanes * index
-                    old = load(register, U32, self.lanes)
-                    store(register, old ^ ((old ^ value.bits) & self._active_bits & only))
-                else:
-                    store(address + 4 * index, value.bits)
+                    store(register, self._blended(load(register, U32, self.lanes), bits, only))
 
-        self._writes.append(commit)
+        self._writes.append(write)
+
+    def _blended(self, old: Value, new: Value, only: int) -> Value:
+        return old ^ ((old ^ new) & self._active_bits & only)
 
     def write_bits(self, role: str, bits: Value) -> None:
         self.write_dwords(role, split(bits))

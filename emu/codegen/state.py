@@ -47,6 +47,9 @@ class Status(IntEnum):
     UNLINKED = auto()  # the loop's own: the instruction has no handler yet
 
 
+COUNT_SHIFT = 8  # a stretch returns how many instructions it executed, above the `Status` of the last
+
+
 def record(*fields: tuple[str, Any] | tuple[str, Any, Any]) -> np.dtype[Any]:
     return np.dtype((np.record, np.dtype(list(fields), align=True)))
 
@@ -63,6 +66,7 @@ ACCESS = record(
     ("lds_lanes", np.int64),
     ("lds_parts", np.int64),  # rows of `lds_addresses` in use
     ("bytes", np.int64),  # at each address
+    ("is_ignored", np.int64),  # nobody will read those, so a handler need not write them
     ("changes", np.int64),  # a running count of all that could end a wave's spinning: writes, barriers, clock reads
     ("lds_reach", np.int64),  # how much LDS the accesses beyond the allocation would have needed
     ("fault_lane", np.int64),
@@ -120,15 +124,18 @@ OP = record(
     ("handler", np.int64),
     ("mode", np.int32),  # the handler is right for a wave whose MODE agrees with this...
     ("mode_mask", np.int32),  # ...in these bits
-    ("next", np.int32),
+    ("end", np.int32),  # the index at which the code has a gap, or ends
     ("target", np.int32),  # of a branch
-    ("hits", np.int64),
+    ("more_hits", np.int64),  # than the instruction before has. So a stretch of any length is counted at its two ends
     ("places", np.uint16, MAX_OPERANDS),  # each operand's offset into the wave's VGPRs or SGPRs
     ("offset", np.int32),
-    ("offset0", np.uint16),
-    ("offset1", np.uint16),
+    ("offset0", np.uint8),
+    ("offset1", np.uint8),
+    ("stride", np.uint16),  # one, and those after it that have no effect
     ("next_address", np.int64),  # in the code object
     ("constants", np.uint64, MAX_OPERANDS),  # ORed into what a wave-wide operand reads
+    ("span", np.int64),  # instructions of the fused stretch that starts here, or 0
+    ("stretch", np.int64),  # the address of its code
 )
 
 
@@ -142,9 +149,12 @@ class Fields:
     def address(self, name: str, index: int = 0) -> Value:
         return self._address + (self._fields[name][1] + index * self._fields[name][0].base.itemsize)
 
+    def type_of(self, name: str) -> Type:
+        size = self._fields[name][0].base.itemsize
+        return Type("i" if size == 4 else "u", 8 * size)
+
     def get(self, name: str, index: int = 0) -> Value:
-        element = self._fields[name][0].base
-        return load(self.address(name, index), Type("i" if element.itemsize == 4 else "u", 8 * element.itemsize))
+        return load(self.address(name, index), self.type_of(name))
 
     def set(self, name: str, value: Value | int, index: int = 0) -> None:
         type_ = Type("u", 8 * self._fields[name][0].base.itemsize)

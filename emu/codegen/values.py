@@ -38,6 +38,7 @@ class Type:
 BOOL, U8, U16, U32, U64 = (Type("u", bits) for bits in (1, 8, 16, 32, 64))
 I8, I16, I32, I64 = (Type("i", bits) for bits in (8, 16, 32, 64))
 F16, F32, F64 = (Type("f", bits) for bits in (16, 32, 64))
+GROUP_LANES = 8  # whose dwords fill a register of the host
 
 Operator = Callable[["Value", "Value | float"], "Value"]
 
@@ -163,6 +164,9 @@ class Value:
         expression = f"shufflevector {self}, {self if other is None else other}, {picks}"
         return Value(current().compute(expression), self.type, picks.lanes)
 
+    def groups(self) -> list["Value"]:
+        return [self.shuffle(range(first, first + GROUP_LANES)) for first in range(0, self.lanes, GROUP_LANES)]
+
     def lane(self, index: int) -> "Value":
         return Value(current().compute(f"extractelement {self}, i32 {index}"), self.type)
 
@@ -177,6 +181,20 @@ def constant(number: float, type_: Type) -> Value:
 
 def vector(numbers: Sequence[float], type_: Type) -> Value:
     return Value(f"<{', '.join(f'{type_.llvm} {type_.literal(number)}' for number in numbers)}>", type_, len(numbers))
+
+
+def from_scalars(values: Sequence[Value]) -> Value:
+    whole = Value("poison", values[0].type, len(values))
+    for lane, value in enumerate(values):
+        whole = whole.like(f"insertelement {whole}, {value}, i32 {lane}")
+    return whole
+
+
+def concatenate(parts: Sequence[Value]) -> Value:
+    """Vectors of one length, of which there are a power of two."""
+    while len(parts) > 1:
+        parts = [low.shuffle(range(2 * low.lanes), high) for low, high in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
 
 
 def unify(*operands: Value | float) -> list[Value]:
@@ -262,3 +280,8 @@ def from_mask(mask: Value) -> Value:
 
 def any_lane(condition: Value) -> Value:
     return to_mask(condition) != 0 if condition.lanes else condition
+
+
+def any_bit(value: Value) -> Value:
+    """Of any lane. Folding the lanes first is quicker than making a mask of them."""
+    return reduce(or_, value.groups()).view(Type("u", GROUP_LANES * value.type.bits), 0) != 0

@@ -12,6 +12,7 @@ from _rdnasim.jit import native_form
 from _rdnasim.jit.stopwatch import compiling
 from emu.codegen.form import Unsupported
 from emu.engine.faults import Faults
+from emu.engine.fusing import fuser_of
 from emu.engine.groups import advance
 from emu.engine.in_time import in_time_instructions
 from emu.engine.launch import Launch
@@ -59,7 +60,7 @@ class Executor:
     @property
     def hits(self) -> NDArray[np.int64]:
         """How often each of the program's instructions has been executed."""
-        return self.machine.ops["hits"][:-1]
+        return self.machine.ops["more_hits"][:-1].cumsum()
 
     @property
     def lds_reach(self) -> int:
@@ -84,6 +85,7 @@ class Executor:
         control = self._control = self.machine.control
         self._request, self._slot, self._executed = control["request"], control["slot"], control["executed"]
         control["period"], control["window"] = self._thinning
+        self._rushed, self._stretches = control["rushed"], 0
         self._request[0], control["pause_at"] = ALL_SLOTS, min(_PAUSE_INTERVAL, self.limit + 1)
         return self.machine.paths
 
@@ -132,6 +134,8 @@ class Executor:
         if stop == Stop.DEADLOCK:
             raise self._faults.barrier_deadlock()
         self.check_limit(self.executed)
+        if self._rushed[0]:
+            self._fuse()
         if stop == Stop.PAUSED:
             if self._is_alone and self._spins_forever():
                 raise self._faults.endless_spin(self.limit)
@@ -141,6 +145,21 @@ class Executor:
     def check_limit(self, executed: int) -> None:
         if executed > self.limit:
             raise self._faults.over_limit(self.limit)
+
+    def _fuse(self) -> None:
+        fuser, machine = fuser_of(self.launch.dispatch.kernel), self.machine
+        is_due, self._rushed[0] = fuser.note(int(self._rushed[0])), 0
+        if is_due:
+            self.linker.link_stretches(machine.ops)
+            fuser.look(machine.ops, self.hits, self._usual_mode())
+        if fuser.count != self._stretches:
+            self._stretches = fuser.count
+            self.linker.link_stretches(machine.ops)
+
+    def _usual_mode(self) -> int:
+        waves = self.machine.waves
+        modes, counts = np.unique(waves["mode"][waves["executed"] > 0], return_counts=True)
+        return int(modes[counts.argmax()]) if len(modes) else self.machine.start.mode
 
     def _interrupt(self) -> None:
         try:

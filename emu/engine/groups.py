@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from _rdnasim.jit import copy_bytes, entry, jit, take_ticket
 from emu.engine.machine import ALL_SLOTS, NEW_GROUPS, RUNNING, Machine, Stop
 from emu.engine.recording import record_wave
+from emu.engine.rushing import rush_wave
 from emu.engine.thinning import thin_wave
-from emu.engine.waves import run_wave
 from emu.paths import FREE, TO_EXECUTE, TO_REFILL, SourceCall
 
 _TURN = 8192  # instructions of one wave, after which a wave that it may be waiting for gets its turn
@@ -108,7 +108,7 @@ def _give_turns(machine: Machine, slot: int) -> int:
 def _take_turn(machine: Machine, slot: int, number: int) -> int:
     wave = machine.waves[slot, number]
     if machine.paths.steps.shape[2] == 0:
-        return run_wave(machine, slot, number, _TURN)
+        return rush_wave(machine, slot, number, _TURN)
     if machine.control[0].period:
         return thin_wave(machine, slot, number, _TURN)
     if wave.is_announced and wave.executed != wave.reached:

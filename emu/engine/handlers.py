@@ -1,6 +1,7 @@
-"""From a form to the machine code of its handler, `status = handler(wave, op)`."""
+"""From a form to the machine code of its handler, `status = handler(wave, op)`; and likewise for a stretch."""
 
 import threading
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -8,19 +9,19 @@ import llvmlite.binding as llvm
 
 import emu.codegen
 import emu.semantics
-from _rdnasim.cache import cached, digest
+from _rdnasim.cache import cached, digest, fetch
 from _rdnasim.forks import no_fork
 from _rdnasim.jit.host import host_identity, load_function, log, target_machine
 from emu.codegen.floats import Rounding
-from emu.codegen.form import Form
+from emu.codegen.flow import leave
+from emu.codegen.form import Form, halves_of
 from emu.codegen.ir import writing
 from emu.codegen.operands import Op
-from emu.codegen.state import MAX_OPERANDS
-from emu.codegen.values import U64, Value
-from emu.semantics import semantics_of
+from emu.codegen.registers import PARAMETERS
+from emu.engine.stretches import Stretch, stretch_ir
+from emu.semantics import emit
 from isa.syntax import names
 
-_PARAMETERS = "(i64 %wave, i64 %op)"
 _C_ROUNDING = {Rounding.TOWARD_ZERO: 0, Rounding.UP: 2, Rounding.DOWN: 3}  # as `llvm.set.rounding` numbers them
 
 _lock = threading.Lock()
@@ -28,27 +29,20 @@ _lock = threading.Lock()
 
 def handler_ir(form: Form, symbol: str) -> str:
     with writing() as function:
-        halves = [Op(form), *([Op(form.dual, MAX_OPERANDS // 2)] if form.dual else [])]
-        for op in halves:
-            semantics = semantics_of(op.form.name)
-            assert semantics is not None
-            assert semantics.emit is not None
-            semantics.emit(op)
-        for op in halves:  # only now, so that a VOPD reads all before it writes
-            op.commit()
-        status = halves[0].status
-        function.do(f"ret {status.to(U64) if isinstance(status, Value) else f'i64 {status:d}'}")
+        halves = [Op(*half) for half in halves_of(form)]
+        leave(emit(halves))
+        function.do("unreachable")
     rounding = max(op.rounding for op in halves)
     if rounding is Rounding.NEAREST:
-        return function.text(f"i64 @{symbol}{_PARAMETERS} nounwind")
+        return function.text(f"i64 @{symbol}{PARAMETERS} nounwind")
     # The body is a function of its own so that none of its arithmetic can move past a change of mode.
-    return f"""{function.text(f"internal i64 @body{_PARAMETERS} nounwind noinline")}
+    return f"""{function.text(f"internal i64 @body{PARAMETERS} nounwind noinline")}
         declare i32 @llvm.get.rounding()
         declare void @llvm.set.rounding(i32)
-        define i64 @{symbol}{_PARAMETERS} nounwind {{
+        define i64 @{symbol}{PARAMETERS} nounwind {{
             %before = call i32 @llvm.get.rounding()
             call void @llvm.set.rounding(i32 {_C_ROUNDING[rounding]})
-            %status = call i64 @body{_PARAMETERS}
+            %status = call i64 @body{PARAMETERS}
             call void @llvm.set.rounding(i32 %before)
             ret i64 %status
         }}"""
@@ -56,8 +50,14 @@ def handler_ir(form: Form, symbol: str) -> str:
 
 @cache
 def _sources() -> str:
+    """`names` is among them because the buffer formats are read from their names."""
+    """`names` is among them because the buffer formats are read from their names."""
     folders = [Path(package.__file__ or "").parent for package in (emu.codegen, emu.semantics)]
-    files = [Path(__file__), Path(names.__file__)]  # the buffer formats are read from their names
+    files = [
+        Path(__file__),
+        Path(__file__).with_name("stretches.py"),
+        Path(names.__file__),
+    ]  # buffer formats go by name
     files += (file for folder in folders for file in sorted(folder.glob("*.py")))
     return digest(host_identity(), *(file.read_bytes() for file in files))
 
@@ -72,10 +72,20 @@ def _machine() -> llvm.TargetMachine:
 def handler_for(form: Form) -> int:
     """The handler's address. Raises `Unsupported`."""
     key = digest(_sources(), repr(form))
-    symbol = f"{form.name}_{key}"
+    return _load(key, symbol := f"{form.name}_{key}", lambda: handler_ir(form, symbol))
 
+
+def code_for(stretch: Stretch, *, may_compile: bool) -> int | None:
+    """Its address."""
+    key = digest(_sources(), repr(stretch))
+    if not may_compile and fetch("handlers", key) is None:
+        return None
+    return _load(key, symbol := f"stretch_{key}", lambda: stretch_ir(stretch, symbol))
+
+
+def _load(key: str, symbol: str, write: Callable[[], str]) -> int:
     def build() -> bytes:
-        module = llvm.parse_assembly(handler_ir(form, symbol))
+        module = llvm.parse_assembly(write())
         module.verify()
         return bytes(_machine().emit_object(module))
 

@@ -1,6 +1,7 @@
 """Instructions become OP records, each when a wave first reaches it."""
 
 import threading
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,13 @@ from emu.codegen.state import LDS_APERTURE, MAX_OPERANDS, OP, SCC_SLOT, SCRATCH_
 from emu.engine.handlers import handler_for
 from emu.semantics import refusal, semantics_of
 from isa import instruction as registers
-from isa.instruction import UNKNOWN, Operand, Space
+from isa.instruction import UNKNOWN, Instruction, Operand, Space
 from isa.kernel import Kernel, allocated_vgprs
 from isa.per_kernel import once_per_kernel
 from isa.sources import type_bits
 
 NO_HANDLER = 0  # of an instruction without effect
+_STRIDE = 16  # the longest
 _UNLINKED = 1 << 30  # a reserved bit of MODE, which `mode_mask` makes every wave disagree with
 
 _APERTURES = {
@@ -32,10 +34,13 @@ class Linker:
     """One kernel's records, which last from run to run. The last stands for every address without code."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self._program, self._vgprs = kernel.program, allocated_vgprs(kernel)
-        self._ops = np.zeros(len(self._program.instructions) + 1, OP)
+        self.program, self._vgprs = kernel.program, allocated_vgprs(kernel)
+        self._ops = np.zeros(len(self.program.instructions) + 1, OP)
         self._ops["mode"] = self._ops["mode_mask"] = _UNLINKED
-        self.addresses = np.array([each.address for each in self._program.instructions], np.int64)
+        self.addresses = np.array([each.address for each in self.program.instructions], np.int64)
+        following = self.addresses + [each.size for each in self.program.instructions]
+        ends = np.flatnonzero(following != np.append(self.addresses[1:], -1)) + 1
+        self._ops["end"] = np.append(np.repeat(ends, np.diff(ends, prepend=0)), len(self._ops))
         self._inexact: dict[int, list[str]] = {}
         self._lock = threading.Lock()
 
@@ -47,9 +52,17 @@ class Linker:
     def link(self, ops: NDArray[Any], index: int, mode: int) -> None:
         """Make `ops[index]` right for a wave in this mode. Raises `Unsupported`."""
         with no_fork(), self._lock:
-            if (self._ops["mode"][index] ^ mode) & self._ops["mode_mask"][index]:
+            if not are_linked(self._ops[index], mode):
                 self._ops[index] = self._record(index, mode)
-            ops[index], ops["hits"][index] = self._ops[index], ops["hits"][index]
+            ops[index], ops["more_hits"][index] = self._ops[index], ops["more_hits"][index]
+
+    def add_stretch(self, first: int, span: int, address: int) -> None:
+        with no_fork(), self._lock:
+            self._ops["span"][first], self._ops["stretch"][first] = span, address
+
+    def link_stretches(self, ops: NDArray[Any]) -> None:
+        with no_fork(), self._lock:
+            ops["span"], ops["stretch"] = self._ops["span"], self._ops["stretch"]
 
     def inexact(self, hits: NDArray[np.int64]) -> tuple[str, ...]:
         """The mnemonics, of those executed, whose results may differ from the card's."""
@@ -57,8 +70,8 @@ class Linker:
             return tuple(sorted({name for index, names in self._inexact.items() if hits[index] for name in names}))
 
     def _record(self, index: int, mode: int) -> tuple[Any, ...]:
-        instruction = self._program.instructions[index]
-        handler = self._handler(index, mode)
+        instructions = self.program.instructions
+        instruction, handler = instructions[index], self._handler(index, mode)
         places, constants = [0] * MAX_OPERANDS, [0] * MAX_OPERANDS
         for first_slot, half in ((0, instruction), (MAX_OPERANDS // 2, instruction.dual)):
             for slot, operand in enumerate(half.operands if half and handler != NO_HANDLER else (), first_slot):
@@ -69,17 +82,16 @@ class Linker:
             "handler": handler,
             "mode": mode & mode_mask(instruction),
             "mode_mask": mode_mask(instruction),
-            "next": self._program.index_at.get(following, nowhere),
-            "target": nowhere if target is None else self._program.index_at.get(target, nowhere),
-            "hits": 0,
+            "stride": 1 + len(list(takewhile(has_no_effect, instructions[index + 1 : index + _STRIDE]))),
+            "target": nowhere if target is None else self.program.index_at.get(target, nowhere),
             "places": places,
             "next_address": following,
             "constants": constants,
         }
-        return tuple(fields[name] for name in OP.names or ())
+        return tuple(fields.get(name, self._ops[name][index]) for name in OP.names or ())
 
     def _handler(self, index: int, mode: int) -> int:
-        instruction = self._program.instructions[index]
+        instruction = self.program.instructions[index]
         if instruction.opcode is UNKNOWN or instruction.undefined:
             raise Unsupported(f"it is an illegal instruction on {instruction.target.name}")
         semantics = semantics_of(instruction.opcode.name)
@@ -114,6 +126,16 @@ class Linker:
             case Space.SPECIAL:
                 raise Unsupported("VCCZ and EXECZ are not sources on RDNA3 or RDNA4")
         return 4 * ZERO_SLOT, operand.value << 16 * (operand.high and type_bits(operand.type) == 16)
+
+
+def are_linked(ops: Any, mode: int) -> Any:
+    """Of one record, or of an array."""
+    return (ops["mode"] ^ mode) & ops["mode_mask"] == 0
+
+
+def has_no_effect(instruction: Instruction) -> bool:
+    semantics = semantics_of(instruction.opcode.name)
+    return semantics is not None and semantics.emit is None and not instruction.undefined
 
 
 linker_of = once_per_kernel(Linker)

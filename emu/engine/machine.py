@@ -47,6 +47,7 @@ CONTROL = record(
     # How far the launch has got
     ("request", np.int64),
     ("executed", np.int64),
+    ("rushed", np.int64),  # those of them that nobody watched
     ("pause_at", np.int64),
     ("tickets", np.int64),  # the address of the count of batches taken, which threads share
     ("batch", np.int64),  # neighbouring workgroups that a thread takes at once
@@ -162,7 +163,7 @@ def reset_machine(machine: Machine, launch: Launch) -> None:
     """Make one whose waves have all ended serve another launch, of the same kernel, block and sizes."""
     for array in (machine.control, machine.access):
         array.view(np.uint8).fill(0)
-    for array in (machine.tickets, machine.scratch, machine.ops["hits"]):
+    for array in (machine.tickets, machine.scratch, machine.ops["more_hits"]):
         array.fill(0)
     machine.paths.group.fill(FREE)
     _aim(machine, launch)

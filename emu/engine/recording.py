@@ -10,7 +10,7 @@ from emu import paths
 from emu.codegen.state import Status
 from emu.engine.digest import digest_banks, digest_lines
 from emu.engine.machine import Machine
-from emu.engine.waves import GO_ON, OP_BYTES, WAVE_BYTES, end_turn, execute, follow, is_linked
+from emu.engine.waves import GO_ON, WAVE_BYTES, end_turn, execute, follow, is_linked
 from isa.instruction import EXEC_HI, EXEC_LO
 
 
@@ -18,7 +18,7 @@ from isa.instruction import EXEC_HI, EXEC_LO
 def record_wave(machine: Machine, slot: int, number: int, budget: int) -> int:
     """As `run_wave`. It also stops at a full ring, and at a step that must wait for the timing model."""
     wave, ops, lanes = machine.waves[slot, number], machine.ops, machine.start.lanes
-    wave_address, first_op = machine.waves.ctypes.data + wave.number * WAVE_BYTES, ops.ctypes.data
+    wave_address = machine.waves.ctypes.data + wave.number * WAVE_BYTES
     steps, lines = machine.paths.steps[slot, number], machine.paths.lines[slot, number]
     taken, written = machine.paths.taken[slot, number], machine.paths.written[slot, number] - wave.is_announced
     next_line, last_line = room_for_lines(steps, len(lines), taken, written)
@@ -29,7 +29,7 @@ def record_wave(machine: Machine, slot: int, number: int, budget: int) -> int:
         if is_linked(wave, ops[pc]) and machine.in_time[pc] and wave.executed != wave.reached:
             step.instruction, step.flags, wave.is_announced = pc, flags | paths.IN_TIME, True
             break
-        status = execute(wave, ops[pc], wave_address, first_op + pc * OP_BYTES)
+        status = execute(wave, wave_address, ops)
         if status < Status.BAD_ADDRESS:
             next_line += write_step(machine, step, lines, next_line, pc, flags, status)
             written += 1

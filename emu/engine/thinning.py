@@ -9,7 +9,7 @@ from _rdnasim.jit import jit
 from emu.codegen.state import Status
 from emu.engine.machine import RUNNING, Machine, Stop
 from emu.engine.recording import record_wave, room_for_lines, write_step
-from emu.engine.waves import run_wave
+from emu.engine.rushing import rush_wave
 
 
 @jit
@@ -25,7 +25,7 @@ def thin_wave(machine: Machine, slot: int, number: int, budget: int) -> int:
         if is_recorded:
             stop = record_wave(machine, slot, number, min(control.window - phase, until - began))
         else:
-            stop = run_wave(machine, slot, number, min(control.period - phase, until - began))
+            stop = rush_wave(machine, slot, number, min(control.period - phase, until - began))
         if wave.executed == began:
             break
         if Status.END <= control.status < Status.BAD_ADDRESS:

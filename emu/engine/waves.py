@@ -19,26 +19,34 @@ _PROBE_INTERVAL = 4096  # taken branches
 def run_wave(machine: Machine, slot: int, number: int, budget: int) -> int:
     """Execute up to `budget` instructions, or until the wave ends, reaches a barrier or needs Python."""
     wave, ops = machine.waves[slot, number], machine.ops
-    wave_address, first_op = machine.waves.ctypes.data + wave.number * WAVE_BYTES, ops.ctypes.data
-    began, stop = wave.executed, GO_ON
+    wave_address, began, stop = machine.waves.ctypes.data + wave.number * WAVE_BYTES, wave.executed, GO_ON
     while stop == GO_ON and wave.executed < began + budget:
-        status = execute(wave, ops[wave.pc], wave_address, first_op + wave.pc * OP_BYTES)
+        status = execute(wave, wave_address, ops)
         if status >= Status.BRANCH:
             stop = follow(machine, slot, number, status)
     return end_turn(machine, number, wave.executed - began, stop)
 
 
 @jit
-def execute(wave: Any, op: Any, wave_address: int, op_address: int) -> int:
+def execute(wave: Any, wave_address: int, ops: NDArray[Any]) -> int:
     """One instruction, and on to the next in the code. Returns its `Status`."""
+    op, address = ops[np.uint64(wave.pc)], ops.ctypes.data + wave.pc * OP_BYTES
     if not is_linked(wave, op):
         return Status.UNLINKED.value
-    status = Status.NEXT.value if op.handler == NO_HANDLER else call_native(op.handler, wave_address, op_address)
+    status = Status.NEXT.value if op.handler == NO_HANDLER else call_native(op.handler, wave_address, address)
     if status < Status.BAD_ADDRESS:
-        op.hits += 1
-        wave.executed += 1
-        wave.previous_pc, wave.pc = wave.pc, op.next
+        pass_over(wave, ops, 1)
     return status
+
+
+@jit
+def pass_over(wave: Any, ops: NDArray[Any], count: int) -> None:
+    """So many instructions have been executed, from the wave's on."""
+    first, following = ops[np.uint64(wave.pc)], wave.pc + count
+    first.more_hits += 1
+    ops[np.uint64(following)].more_hits -= 1
+    wave.executed += count
+    wave.previous_pc, wave.pc = following - 1, len(ops) - 1 if following == first.end else following
 
 
 @jit

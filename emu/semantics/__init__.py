@@ -22,6 +22,6 @@ from emu.semantics import (  # noqa: F401
     special_registers,
     transcendental,
 )
-from emu.semantics.registry import Semantics, refusal, semantics_of
+from emu.semantics.registry import Semantics, emit, refusal, semantics_of
 
-__all__ = ["Semantics", "refusal", "semantics_of"]
+__all__ = ["Semantics", "emit", "refusal", "semantics_of"]

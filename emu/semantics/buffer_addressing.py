@@ -1,10 +1,11 @@
 """Buffer descriptors: from an index and an offset to an address, and whether that is in range."""
 
-from emu.codegen.access import Memory, Pointers
+from emu.codegen.access import Addresses, Memory
 from emu.codegen.flow import rarely
 from emu.codegen.operands import Op
-from emu.codegen.registers import pair
-from emu.codegen.values import U32, U64, Value, constant, first_of, minimum, select, to_mask
+from emu.codegen.registers import pair, split
+from emu.codegen.transfer import Pointers
+from emu.codegen.values import U32, U64, Value, concatenate, constant, first_of, minimum, select, to_mask
 
 # The checks that a descriptor's OOB_SELECT field chooses among.
 _INDEX_AND_OFFSET, _INDEX, _NOT_EMPTY, _RAW = range(4)
@@ -45,7 +46,15 @@ class Buffer:
         is_indexed = select(by_record | (check == _INDEX), to_mask(self._index < records), -1)
         return select(extent >= reach, fits & is_indexed & self._op.exec, 0)
 
-    def addresses(self, skip: int | Value = 0) -> Value:
+    def addresses(self, skip: Value | None = None) -> Addresses:
+        """Of what lies `skip` bytes further on."""
+        if skip is not None or self._op.modifier("idxen"):
+            return Addresses(self._base, *split(self._from_base(0 if skip is None else skip)))
+        lanes, plain = self._op.lanes, concatenate([self._offset, constant(0, U32).broadcast(self._op.lanes)])
+        both = rarely(self._adds_lane != 0, lambda: concatenate(split(self._from_base(0))), plain)
+        return Addresses(self._base, both.shuffle(range(lanes)), both.shuffle(range(lanes, 2 * lanes)))
+
+    def _from_base(self, skip: int | Value) -> Value:
         def swizzled() -> Value:
             """The elements of each 8 to 64 records are interleaved."""
             offset, element = self._offset + skip, 2 << self._swizzle
@@ -54,7 +63,7 @@ class Buffer:
             return (block + record * element + byte).to(U64)
 
         linear = self._index.to(U64) * self._stride + self._offset + skip
-        return self._base + rarely(self.is_swizzled, swizzled, linear)
+        return rarely(self.is_swizzled, swizzled, linear)
 
     def locate(self, memory: Memory, size: int | Value) -> Pointers:
         """For an access that is in range whole or not at all."""

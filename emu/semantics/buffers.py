@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
-from emu.codegen import access
-from emu.codegen.access import Memory, Pointers
+from emu.codegen import transfer
+from emu.codegen.access import Memory
 from emu.codegen.flow import load, loop, spill, store, temporary, when
 from emu.codegen.form import Unsupported
 from emu.codegen.operands import Op
+from emu.codegen.transfer import Pointers
 from emu.codegen.values import U32, Value, constant
 from emu.semantics.buffer_addressing import Buffer
 from emu.semantics.buffer_formats import Layout
@@ -42,7 +43,7 @@ def _transfer(
 
 def _load(data: Data, op: Op) -> None:
     def read(at: Pointers, size: int, rows: list[Value]) -> None:
-        for row, dword in zip(rows, access.read(at, size), strict=True):
+        for row, dword in zip(rows, transfer.read(at, size), strict=True):
             store(row, dword)
 
     rows = temporary(op.lanes * max(data.size, 4))
@@ -52,7 +53,7 @@ def _load(data: Data, op: Op) -> None:
 
 def _store(data: Data, op: Op) -> None:
     def write(at: Pointers, size: int, rows: list[Value]) -> None:
-        access.write(at, size, [load(row, U32, op.lanes) for row in rows])
+        transfer.write(at, size, [load(row, U32, op.lanes) for row in rows])
 
     _transfer(op, data.size, spill(*data.take(op)), write, writing=True)
 
@@ -83,7 +84,7 @@ def take_channels(op: Op, layout: Layout, count: int, first_half: int | None) ->
 def _load_formatted(op: Op, count: int, first_half: int | None, *, typed: bool) -> None:
     buffer, memory = _begin(op, writing=False, typed=typed)
     layout = Layout(constant(op.modifier("format"), U32) if typed else buffer.format)
-    channels = layout.unpack(access.read(buffer.locate(memory, layout.size), layout.size))
+    channels = layout.unpack(transfer.read(buffer.locate(memory, layout.size), layout.size))
     if not typed:
         channels = [layout.selected(channels, buffer.channel_selects.field(3 * n, 3)) for n in range(count)]
     put_channels(op, layout, channels[:count], first_half)
@@ -96,7 +97,7 @@ def _store_formatted(op: Op, count: int, first_half: int | None, *, typed: bool)
     channels = take_channels(op, layout, count, first_half)
     if op.form.generation == 12:
         channels += [channels[0]] * (4 - count)
-    access.write(buffer.locate(memory, layout.size), layout.size, layout.pack(channels))
+    transfer.write(buffer.locate(memory, layout.size), layout.size, layout.pack(channels))
 
 
 def _register(prefix: str, direction: str, suffix: str, count: int, first_half: int | None) -> None:

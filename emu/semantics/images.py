@@ -1,9 +1,10 @@
 """Image loads, stores and queries: the instructions that name a texel by whole numbers."""
 
-from emu.codegen import access
-from emu.codegen.access import Memory, Pointers
+from emu.codegen import transfer
+from emu.codegen.access import Memory
 from emu.codegen.form import Form
 from emu.codegen.operands import Op
+from emu.codegen.transfer import Pointers
 from emu.codegen.values import U32, Value, constant, first_of, select, to_mask
 from emu.semantics.buffer_formats import FIRST_CHANNEL
 from emu.semantics.buffers import put_channels, take_channels
@@ -58,7 +59,7 @@ def _has_halves(form: Form) -> bool:
 @instruction("image_load{,_mip}", inexact=_has_halves)
 def load_texel(op: Op) -> None:
     image = ImageView(op, memory := Memory(op, writing=False))
-    dwords = access.read(_locate(op, memory, image, image.layout.size), image.layout.size)
+    dwords = transfer.read(_locate(op, memory, image, image.layout.size), image.layout.size)
     texel = image.selected(image.layout.unpack(dwords))
     put_components(op, image, [texel[n] for n in components(op)])
 
@@ -74,7 +75,7 @@ def store_texel(op: Op) -> None:
         first_of(*((selects.field(3 * n, 3) == pick, given.get(n, absent)) for n in range(4)), otherwise=zero)
         for pick in range(FIRST_CHANNEL, FIRST_CHANNEL + 4)
     ]
-    access.write(_locate(op, memory, image, image.layout.size), image.layout.size, image.layout.pack(channels))
+    transfer.write(_locate(op, memory, image, image.layout.size), image.layout.size, image.layout.pack(channels))
 
 
 @instruction("image_get_resinfo")

@@ -2,10 +2,11 @@
 
 from functools import partial
 
-from emu.codegen import access
-from emu.codegen.access import Memory, Pointers
+from emu.codegen import transfer
+from emu.codegen.access import Memory
 from emu.codegen.form import Unsupported
 from emu.codegen.operands import Op
+from emu.codegen.transfer import Pointers
 from emu.codegen.values import U32, Value, popcount
 from emu.semantics.memory import NARROW, WHOLE, Data, load_data, store_data
 from emu.semantics.registry import instruction
@@ -44,10 +45,10 @@ def _two_addresses(op: Op, size: int, stride: int) -> None:
     memory, offsets = Memory(op, writing="data" in op.operands), [op.record.get(f"offset{n}").to(U32) for n in range(2)]
     places = [at_addresses(op.bits("addr") + offsets[n] * size * stride, op, memory, size, n) for n in range(2)]
     if "dst" in op.operands:
-        op.write_dwords("dst", [dword for at in places for dword in access.read(at, size)])
+        op.write_dwords("dst", transfer.read(places[0], size, places[1]))
     if "data" in op.operands:
         for at, role in zip(places, ("data", "data1"), strict=True):
-            access.write(at, size, op.dwords(role))
+            transfer.write(at, size, op.dwords(role))
 
 
 for size in (4, 8):
@@ -60,8 +61,8 @@ def _count_lanes(direction: int, op: Op) -> None:
     """Move a counter by the number of active lanes. All of them get what it was."""
     base = op.m0 & 0xFFFF if op.form.generation == 11 else 0
     at = at_addresses(op.record.get("offset") + base, op, Memory(op, writing=True), 4)
-    old = access.read(at, 4)[0]
-    access.write(at, 4, [old + popcount(op.exec).to(U32) * direction])
+    old = transfer.read(at, 4)[0]
+    transfer.write(at, 4, [old + popcount(op.exec).to(U32) * direction])
     op.write("dst", old)
 
 

@@ -5,15 +5,15 @@ lanes of one register element is a *slice*: a column of A, or a row of the other
 slices lie where.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import product
+from itertools import islice, product
 
 from emu.codegen.floats import FORMATS, Float, Format, Rounding, round_to
-from emu.codegen.flow import load, loop, spill, store, temporary
+from emu.codegen.flow import load, loop, store, temporary
 from emu.codegen.mode import ROUNDING
 from emu.codegen.operands import Op
-from emu.codegen.values import F32, I32, I64, U32, Type, Value, constant, fma, saturate, select
+from emu.codegen.values import F32, I32, I64, U32, Type, Value, concatenate, constant, fma, saturate, select
 from emu.semantics.convert import BYTE_FORMATS
 from emu.semantics.registry import instruction
 
@@ -27,12 +27,6 @@ def _group(value: Value, group: int, lanes: int = SIDE) -> Value:
     return value.shuffle(range(group * lanes, (group + 1) * lanes))
 
 
-def _joined(groups: list[Value]) -> Value:
-    while len(groups) > 1:
-        groups = [low.shuffle(range(2 * low.lanes), high) for low, high in zip(groups[::2], groups[1::2], strict=True)]
-    return groups[0]
-
-
 def _numbers(op: Op, role: str, dword: Value, element: Element) -> list[Value]:
     """`neg` says that integers are signed. Of each two floats, `neg` negates the first and `abs` the second."""
     operand = op.operands[role]
@@ -42,18 +36,25 @@ def _numbers(op: Op, role: str, dword: Value, element: Element) -> list[Value]:
     return [-number if (operand.neg, operand.abs)[n % 2] else number for n, number in enumerate(numbers)]
 
 
-def _factor(op: Op, role: str, element: Element, depth: int) -> list[Value]:
+def _factor(op: Op, role: str, element: Element, depth: int) -> Iterator[Value]:
     """The elements of A or B, `depth` slices in all.
 
     RDNA3 has them all in the first 16 lanes, and copies in the others. RDNA4 shares them between two groups, and in
     wave64 keeps the later half of a wave32's registers in the upper 32 lanes.
     """
-    if op.form.generation == 11:
-        dwords = [_group(dword, 0) for dword in op.dwords(role)]
-    else:
-        dwords = [_group(dword, half, 32) for half in range(op.lanes // 32) for dword in op.dwords(role)]
-    numbers = [number for dword in dwords for number in _numbers(op, role, dword, element)]
-    return numbers[: depth * SIDE // dwords[0].lanes]
+    lanes, halves = (SIDE, 1) if op.form.generation == 11 else (32, op.lanes // 32)
+    places = product(range(halves), range(op.operands[role].dwords))
+    dwords = (_group(op.dword(role, index), half, lanes) for half, index in places)
+    return islice((number for dword in dwords for number in _numbers(op, role, dword, element)), depth * SIDE // lanes)
+
+
+def _stored(slices: Iterable[Value], depth: int) -> Value:
+    """Each is stored before the next is read, since the host's registers hold only a few."""
+    place = start = temporary(4 * SIDE * depth)
+    for each in slices:
+        store(place, each)
+        place += 4 * each.lanes
+    return start
 
 
 def _expanded(op: Op, kept: list[Value], element: Element) -> list[Value]:
@@ -84,29 +85,32 @@ def _halves(op: Op) -> list[int]:
     return [(op.modifier("op_sel") >> 2) & 1] if op.form.generation == 11 else [0, 1]
 
 
-def _addend(op: Op, role: str) -> list[Value]:
-    operand, registers = op.operands[role], range(op.operands["dst"].dwords)
-    dwords = [op.dword(role, n if operand.per_lane else 0).broadcast(op.lanes) for n in registers]
-    if not op.is_float(role):
-        return [dword.signed for dword in dwords]
-    format_ = op.format(role)
-    if format_.bits == 16:
-        dwords = [dword >> (16 * half * operand.per_lane) for dword in dwords for half in _halves(op)]
-    numbers = [Float(dword.to(format_.storage), format_).number for dword in dwords]
-    numbers = [abs(number) if operand.abs else number for number in numbers]
-    return [-number if operand.neg else number for number in numbers]
+def _addend(op: Op, role: str) -> Iterator[Value]:
+    operand = op.operands[role]
+    for index in range(op.operands["dst"].dwords):
+        dword = op.dword(role, index if operand.per_lane else 0).broadcast(op.lanes)
+        if not op.is_float(role):
+            yield dword.signed
+            continue
+        format_ = op.format(role)
+        for half in _halves(op) if format_.bits == 16 else [0]:
+            number = Float((dword >> (16 * half * operand.per_lane)).to(format_.storage), format_).number
+            number = abs(number) if operand.abs else number
+            yield -number if operand.neg else number
 
 
-def _write_result(op: Op, elements: list[Value]) -> None:
-    op.ignore_exec()
+def _write_result(op: Op, elements: Iterable[Value]) -> None:
+    """To all lanes, whatever EXEC is."""
     if op.element("dst").bits == 32:
-        op.write_dwords("dst", elements)
+        for index, element in enumerate(elements):  # at once, as in `_stored`: all sources have been read
+            store(op.address("dst") + 4 * op.lanes * index, element)
         return
     halves, bits = _halves(op), [round_to(op.format("dst"), each, Rounding.NEAREST).bits.to(U32) for each in elements]
     if len(halves) == 1:
         dwords = [element << (16 * halves[0]) for element in bits]
     else:
         dwords = [low | (high << 16) for low, high in zip(bits[::2], bits[1::2], strict=True)]
+    op.ignore_exec()
     op.write_dwords("dst", dwords, only=sum(0xFFFF << (16 * half) for half in halves))
 
 
@@ -125,18 +129,19 @@ def _accumulate(rows: Value, a: Value, b: Value, depth: int, type_: Type) -> Non
 
 
 def _multiply(elements: tuple[Element, Element], depth: int, op: Op, *, sparse: bool) -> None:
-    a, b = _factor(op, "src0", elements[0], depth >> sparse), _factor(op, "src1", elements[1], depth)
-    a = _expanded(op, a, elements[0]) if sparse else a
-    addend, held = _addend(op, "dst" if sparse else "src2"), _rows_held(op)
-    type_, clamps = addend[0].type, op.modifier("clamp")
-    rows = temporary(4 * SIDE * SIDE)
-    for element, numbers in zip(addend, held, strict=True):
+    kept = _factor(op, "src0", elements[0], depth >> sparse)
+    a = _stored(_expanded(op, list(kept), elements[0]) if sparse else kept, depth)
+    b = _stored(_factor(op, "src1", elements[1], depth), depth)
+    type_, clamps = F32 if op.is_float("dst") else I32, op.modifier("clamp")
+    rows, held, addend = temporary(4 * SIDE * SIDE), _rows_held(op), []
+    for element, numbers in zip(_addend(op, "dst" if sparse else "src2"), held, strict=True):
+        addend.append(element)
         for group, row in enumerate(numbers):
             store(rows + 4 * SIDE * row, constant(0, type_).broadcast(SIDE) if clamps else _group(element, group))
-    _accumulate(rows, spill(*a), spill(*b), depth, type_)
-    result = [_joined([load(rows + 4 * SIDE * row, type_, SIDE) for row in numbers]) for numbers in held]
+    _accumulate(rows, a, b, depth, type_)
+    result = (concatenate([load(rows + 4 * SIDE * row, type_, SIDE) for row in numbers]) for numbers in held)
     if clamps:
-        result = [saturate(total.to(I64) + element, I32) for total, element in zip(result, addend, strict=True)]
+        result = (saturate(total.to(I64) + element, I32) for total, element in zip(result, addend, strict=True))
     _write_result(op, result)
 
 

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from emu.codegen import access
-from emu.codegen.access import Memory, Pointers
+from emu.codegen import transfer
+from emu.codegen.access import Addresses, Memory
 from emu.codegen.flow import gather, load, set_bits, spill, store
 from emu.codegen.operands import Op
+from emu.codegen.transfer import Pointers
 from emu.codegen.values import U32, U64, Type, Value, constant, join, minimum, popcount, select, vector
 from emu.semantics.registry import instruction
 
@@ -43,11 +44,11 @@ STORES = WHOLE | {"b8": Data(1), "b16": Data(2), "d16_hi_b8": Data(1, half=1), "
 
 
 def load_data(locate: Locate, data: Data, op: Op) -> None:
-    data.put(op, access.read(locate(op, Memory(op, writing=False), data.size), data.size))
+    data.put(op, transfer.read(locate(op, Memory(op, writing=False), data.size), data.size))
 
 
 def store_data(locate: Locate, data: Data, op: Op) -> None:
-    access.write(locate(op, Memory(op, writing=True), data.size), data.size, data.take(op))
+    transfer.write(locate(op, Memory(op, writing=True), data.size), data.size, data.take(op))
 
 
 def _sum_of(op: Op, *roles: str, type_: Type) -> Value:
@@ -55,17 +56,18 @@ def _sum_of(op: Op, *roles: str, type_: Type) -> Value:
     return sum((op.bits(role) for role in roles if role in op.operands), op.record.get("offset").to(type_))
 
 
-def _in_global_at(addresses: Value, op: Op, memory: Memory, size: int) -> Pointers:
+def _in_global_at(addresses: Addresses, op: Op, memory: Memory, size: int) -> Pointers:
     memory.note(addresses, op.exec, size)
     return memory.in_global(addresses, op.exec, size)
 
 
 def in_global(op: Op, memory: Memory, size: int) -> Pointers:
-    return _in_global_at(_sum_of(op, "saddr", "addr", type_=U64), op, memory, size)
+    offsets = op.dwords("addr") if "addr" in op.operands else [constant(0, U32).broadcast(op.lanes)]
+    return _in_global_at(Addresses(_sum_of(op, "saddr", type_=U64), *offsets), op, memory, size)
 
 
 def _in_global_by_lane(op: Op, memory: Memory, size: int) -> Pointers:
-    return _in_global_at(_sum_of(op, "saddr", type_=U64) + op.lane_ids * size, op, memory, size)
+    return _in_global_at(Addresses(_sum_of(op, "saddr", type_=U64), op.lane_ids * size), op, memory, size)
 
 
 def in_flat(op: Op, memory: Memory, size: int) -> Pointers:
@@ -96,9 +98,9 @@ def _move_block(op: Op, *, in_scratch: bool, writing: bool) -> None:
         at = (memory.in_scratch if in_scratch else memory.in_global)(start + index.to(U32) * 4, op.exec, 4)
         register = op.address(role) + index * 4 * op.lanes
         if writing:
-            access.write(at, 4, [load(register, U32, op.lanes)])
+            transfer.write(at, 4, [load(register, U32, op.lanes)])
         else:
-            store(register, select(op.active, access.read(at, 4)[0], load(register, U32, op.lanes)))
+            store(register, select(op.active, transfer.read(at, 4)[0], load(register, U32, op.lanes)))
 
 
 for space in ("global", "scratch"):
@@ -111,7 +113,7 @@ def _load_transposed(width: int, op: Op) -> None:
     memory, addresses, size = Memory(op, writing=False), _sum_of(op, "saddr", "addr", type_=U64), width
     loading = op.exec & 0xFFFFFFFF
     memory.note(addresses, loading, size)
-    dwords = access.read(memory.in_global(addresses, loading, size), size)
+    dwords = transfer.read(memory.in_global(addresses, loading, size), size)
     elements = spill(*(piece for dword in dwords for piece in dword.pieces(width)))
     per_dword, kept = 32 // width, 8 * 32 // op.lanes
 

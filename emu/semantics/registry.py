@@ -1,6 +1,6 @@
 """Mnemonics to meanings. Names are written as a shell would expand them: `v_{min,max}_f{16,32}`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from emu.codegen.floats import Float
 from emu.codegen.form import Form
 from emu.codegen.operands import Op
+from emu.codegen.state import Status
 from emu.codegen.values import I64, Value
 from isa.instruction import Opcode
 
@@ -132,6 +133,17 @@ def _apply(function: Callable[..., Any], encoded: bool, saturates: bool, op: Op)
 
 def semantics_of(name: str) -> Semantics | None:
     return _REGISTRY.get(name)
+
+
+def emit(halves: Sequence[Op]) -> Status | Value:
+    """Write the code of an instruction that has an effect, and give the status that it ends with."""
+    for op in halves:
+        meaning = _REGISTRY[op.form.name].emit
+        assert meaning is not None
+        meaning(op)
+    for op in halves:  # only now, so that a VOPD reads all before it writes
+        op.commit()
+    return halves[0].status
 
 
 def refusal(opcode: Opcode) -> str | None:

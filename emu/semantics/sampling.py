@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from emu.codegen import access
+from emu.codegen import transfer
 from emu.codegen.access import Memory
 from emu.codegen.floats import HALF, widen
 from emu.codegen.flow import load, loop, spill, store, when
@@ -86,7 +86,7 @@ class Sample:
         layout, lanes = self.image.layout, to_mask(is_inside & is_wanted)
         store(self._noted, noted := select(is_inside & is_wanted, addresses, load(self._noted, U64, addresses.lanes)))
         self._memory.note(noted, to_mask(noted != 0), layout.size)
-        channels = layout.unpack(access.read(self._memory.in_global(addresses, lanes, layout.size), layout.size))
+        channels = layout.unpack(transfer.read(self._memory.in_global(addresses, lanes, layout.size), layout.size))
         channels = [select(is_inside, channel, self.sampler.border(n)) for n, channel in enumerate(channels)]
         if self._reference:
             return [self.sampler.compared(self._reference[0], channels[0].view(F32)).bits] * 4

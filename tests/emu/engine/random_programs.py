@@ -5,6 +5,7 @@ import mmap
 import random
 from collections import Counter
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 
@@ -12,6 +13,7 @@ import emu
 import isa
 from emu.device.options import LaunchOptions
 from emu.device.state import DeviceState
+from emu.engine import fusing
 from emu.engine.executor import run_untimed, untimed_executors
 from isa.decoder import decode_one, opcodes
 from isa.encodings import VOPD_Y_OPCODE, VOPD_Y_OPERANDS, encodings, modifier_fields
@@ -107,7 +109,7 @@ def fill(buffer, generator):
         column[:] = numbers.integers(0, 1 << 64, len(column), np.uint64) if base is None else offsets + np.uint64(base)
 
 
-def execute(seed, arch, wave_size, forms, instructions):
+def execute(seed, arch, wave_size, forms, instructions, run=None):
     """Run streams drawn from `forms` random instructions until so many have executed. Counts the outcomes."""
     generator, target, outcomes = random.Random(seed), TARGETS[arch], Counter()
     known = opcodes(target)
@@ -121,11 +123,35 @@ def execute(seed, arch, wave_size, forms, instructions):
         fill(guarded_buffer(), generator)
         options = LaunchOptions(block=generator.choice([1, 32, 64, 100]), max_instructions=2000)
         with DeviceState.for_kernel(kernel).launching(kernel, [guarded_buffer()], options) as launch:
-            outcomes += run_past_faults(launch, len(prologue))
+            outcomes += (run or count_outcomes)(launch, len(prologue))
     return outcomes
 
 
-def run_past_faults(launch, first_random):
+def count_outcomes(launch, first_random):
+    executor, faults = run_past_faults(launch)
+    return Counter(instructions=int(np.count_nonzero(executor.hits[first_random:-1])), faults=faults)
+
+
+def compare_fused(launch, first_random):
+    """A run with every stretch fused must leave all that a run of handlers alone does."""
+
+    def state():
+        fork = launch.fork()
+        executor, faults = run_past_faults(fork)
+        waves, memory = executor.machine.waves, fork.space.view(buffer_address(), BUFFER_BYTES)
+        arrays = executor.machine.vgprs, executor.machine.lds, executor.hits, memory
+        arrays += tuple(waves[name] for name in ("sgprs", "active", "pc", "previous_pc", "executed"))
+        return executor, faults, [array.tobytes() for array in arrays]
+
+    (executor, *plain), fuser = state(), fusing.fuser_of(launch.dispatch.kernel)
+    assert fuser.count == 0
+    with patch.object(fusing, "HOT", 1e-9), patch.object(fusing.Fuser, "credit", 1 << 60):
+        fuser.look(executor.machine.ops, executor.hits, executor.machine.start.mode)
+    assert state()[1:] == tuple(plain), "\n".join(map(str, launch.dispatch.kernel.program.instructions))
+    return Counter(instructions=int(np.count_nonzero(executor.hits[first_random:-1])), stretches=fuser.count)
+
+
+def run_past_faults(launch):
     """After each fault the wave is put further on, or few instructions would get their turn."""
     (executor,), kernel = untimed_executors(launch, threads=1), launch.dispatch.kernel
     waves, last, faults = executor.machine.waves[0], len(kernel.program.instructions) - 1, 0
@@ -138,4 +164,4 @@ def run_past_faults(launch, first_random):
             wave, faults = executor.machine.control["wave"][0], faults + 1
             furthest = max(resumed[wave], waves["previous_pc"][wave], waves["pc"][wave] % (last + 1))
             waves["pc"][wave] = resumed[wave] = furthest + 1
-    return Counter(instructions=int(np.count_nonzero(executor.hits[first_random:last])), faults=faults)
+    return executor, faults
