@@ -16,7 +16,8 @@ def call(name, *arguments):
 
 
 def made(name, *arguments):
-    assert call(name, *arguments, byref(result := c_uint64())) == 0, name
+    result = c_uint64()
+    assert call(name, *arguments, byref(result)) == 0, name
     return result.value
 
 
