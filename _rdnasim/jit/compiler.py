@@ -1,4 +1,4 @@
-"""The child process that turns an entry into an object file: a request on standard input, code on standard output."""
+"""The child process that turns an entry into optimised bitcode: a request on standard input, that on its output."""
 
 import gc
 import pickle
@@ -17,7 +17,7 @@ from numba.core.runtime.context import NRTContext
 from numba.extending import intrinsic, lower_builtin, register_jitable, type_callable
 
 from _rdnasim.jit import arguments, functions
-from _rdnasim.jit.host import target_machine
+from _rdnasim.jit.host import ENTRY_NAME, target_machine
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _KEEP_UNOPTIMISED = re.compile(r" (noinline|optnone)\b")
@@ -101,13 +101,13 @@ def _to_ir(function: Callable[..., int], layout: Any) -> tuple[list[str], str]:
     return modules, compiled.native_name
 
 
-def _to_object(texts: list[str], entry_name: str, symbol: str) -> bytes:
+def _to_bitcode(texts: list[str], entry_name: str) -> bytes:
     module, *callees = (llvm.parse_assembly(_KEEP_UNOPTIMISED.sub(" nounwind", text)) for text in reversed(texts))
     for callee in callees:
         module.link_in(callee)
     for value in (*module.functions, *module.global_variables):
         if value.name == entry_name:
-            value.name = symbol
+            value.name = ENTRY_NAME
         elif not value.is_declaration:
             value.linkage = "internal"
     machine = target_machine(2)
@@ -117,14 +117,14 @@ def _to_object(texts: list[str], entry_name: str, symbol: str) -> bytes:
     passes.getModulePassManager().run(module, passes)
     if needed := [function.name for function in module.functions if function.name.startswith(_RUNTIME_PREFIXES)]:
         raise SystemExit(f"compiled code may not raise or allocate, but this needs {', '.join(needed)}")
-    return bytes(machine.emit_object(module))
+    return bytes(module.as_bitcode())
 
 
 def main() -> None:
     gc.disable()
-    module, name, layout, symbol = pickle.load(sys.stdin.buffer)
+    module, name, layout = pickle.load(sys.stdin.buffer)
     function = getattr(import_module(module), name).python
-    sys.stdout.buffer.write(_to_object(*_to_ir(function, layout), symbol))
+    sys.stdout.buffer.write(_to_bitcode(*_to_ir(function, layout)))
 
 
 if __name__ == "__main__":

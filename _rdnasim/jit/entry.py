@@ -7,7 +7,7 @@ import struct
 import sys
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future
 from functools import cache, partial, update_wrapper
 from pathlib import Path
@@ -27,6 +27,8 @@ Arguments = ParamSpec("Arguments")
 _Compiled = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)
 _DISABLED = os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
 
+ENTRIES: list["Entry[...]"] = []
+
 
 class Entry(Generic[Arguments]):
     """A function that is compiled on its first call, once for each combination of argument types."""
@@ -36,6 +38,7 @@ class Entry(Generic[Arguments]):
         self._compiled: dict[Hashable, Any] = {}
         self._lock = threading.Lock()
         update_wrapper(self, function)
+        ENTRIES.append(self)
 
     def __call__(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> int:
         return self.bind(*arguments, **keywords)()
@@ -55,6 +58,10 @@ class Entry(Generic[Arguments]):
             interpreted(self.python, arguments), lambda: self.bind(*arguments, **keywords)
         )
 
+    def fresh_bitcode(self) -> Iterator[tuple[Hashable, bytes]]:
+        """For each layout of its arguments that this process had to compile."""
+        return ((layout, code.bitcode.result()) for layout, code in self._compiled.items() if isinstance(code, _Pending))
+
     def _native(self, arguments: tuple[object, ...], *, may_compile: bool) -> Callable[[], int] | None:
         if _DISABLED:
             return None
@@ -72,10 +79,13 @@ class Entry(Generic[Arguments]):
 
     def _load(self, layout: Hashable, may_compile: bool) -> Any:
         from _rdnasim.jit.host import host_identity, log
+        from _rdnasim.jit.shipped import bitcode_of
 
         key = digest(fingerprint(self.python), repr(layout), host_identity(), _compiler_source())
         if code := fetch("entries", key):
             return _link(code, key)
+        if bitcode := bitcode_of(self.python, layout):
+            return _generate(bitcode, key)
         if not may_compile:
             return None
         log.info("compiling %s.%s, once for this machine", self.python.__module__, self.python.__name__)
@@ -88,8 +98,14 @@ def _link(code: bytes, key: str) -> Any:
     return _Compiled(load_function(code, f"entry_{key}"))
 
 
+def _generate(bitcode: bytes, key: str) -> Any:
+    from _rdnasim.jit.host import object_code
+
+    return _link(cached("entries", key, lambda: object_code(bitcode, f"entry_{key}")), key)
+
+
 class _Pending:
-    """Compiled code that a child process is still making."""
+    """Compiled code whose bitcode a child process is still making."""
 
     def __init__(self, function: Callable[..., int], layout: Hashable, key: str) -> None:
         self._key, self._job = key, (function, layout)
@@ -97,21 +113,21 @@ class _Pending:
         self._start()
 
     def _start(self) -> None:
-        self._code, self._process = Future[bytes](), os.getpid()
+        self.bitcode, self._process = Future[bytes](), os.getpid()
         threading.Thread(target=self._build, args=self._job, daemon=True).start()
 
     def _build(self, function: Callable[..., int], layout: Hashable) -> None:
         try:
-            self._code.set_result(cached("entries", self._key, lambda: _compile_in_child(function, layout, self._key)))
+            self.bitcode.set_result(_compile_in_child(function, layout))
         except Exception as error:
-            self._code.set_exception(error)
+            self.bitcode.set_exception(error)
 
     def wait(self) -> Any:
         if self._native is None:
             if self._process != os.getpid():  # a fork has left the thread behind
                 self._start()
             with compiling:
-                self._native = _link(self._code.result(), self._key)
+                self._native = _generate(self.bitcode.result(), self._key)
         return self._native
 
     def __call__(self, words: bytes) -> int:
@@ -139,6 +155,11 @@ class _Lazy:
         self._seconds += spent
         _Lazy.patience -= spent
         return result
+
+
+def compile_eagerly() -> None:
+    """From now on, nothing starts in Python."""
+    _Lazy.patience = 0
 
 
 def entry(function: Callable[Arguments, int]) -> Entry[Arguments]:
@@ -177,17 +198,17 @@ def _flatten(value: object, words: list[int]) -> Hashable:
 
 @cache
 def _compiler_source() -> bytes:
-    return b"".join(Path(__file__).with_name(name).read_bytes() for name in ("compiler.py", "arguments.py"))
+    return b"".join(Path(__file__).with_name(name).read_bytes() for name in ("compiler.py", "arguments.py", "host.py"))
 
 
-def _compile_in_child(function: Callable[..., int], layout: Hashable, key: str) -> bytes:
+def _compile_in_child(function: Callable[..., int], layout: Hashable) -> bytes:
     import subprocess
 
     # numba would optimise each function, and again in each caller; the child optimises the whole, once.
     environment = {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join(str(Path(folder).resolve()) for folder in sys.path)}
     child = subprocess.run(
         [sys.executable, "-P", "-m", "_rdnasim.jit.compiler"],
-        input=pickle.dumps((function.__module__, function.__name__, layout, f"entry_{key}")),
+        input=pickle.dumps((function.__module__, function.__name__, layout)),
         env=os.environ | environment,
         capture_output=True,
     )

@@ -12,6 +12,8 @@ from _rdnasim.forks import no_fork
 
 log = logging.getLogger("rdnasim")
 
+ENTRY_NAME = "entry"  # of the one function that bitcode exports
+
 _lock = threading.Lock()
 
 
@@ -38,6 +40,14 @@ def target_machine(optimisation: int) -> Any:
     return target.create_target_machine(
         llvm.get_host_cpu_name(), _features(), optimisation, relocation, "jitdefault", jit=True
     )
+
+
+def object_code(bitcode: bytes, name: str) -> bytes:
+    """For this CPU, with the entry under that name."""
+    with no_fork(), _lock:
+        module = llvm.parse_bitcode(bitcode)
+        module.get_function(ENTRY_NAME).name = name
+        return bytes(target_machine(2).emit_object(module))
 
 
 @cache
