@@ -107,5 +107,9 @@ def _dtype_of(annotation: Any) -> Any:
     kind, *details = get_args(annotation)
     if kind is int:
         return np.dtype(details[0])
-    element = _dtype_of(get_args(kind)[0]) if get_origin(kind) is Array else get_args(get_args(kind)[-1])[0]
+    element = get_args(kind)[-1]
+    if get_origin(kind) is Array:
+        element = _dtype_of(element)
+    elif get_origin(element) is np.dtype:  # before NumPy 2.5, NDArray[T] is ndarray[shape, dtype[T]]
+        element = get_args(element)[0]
     return np.dtype((element, tuple(details)))
