@@ -60,7 +60,9 @@ class Entry(Generic[Arguments]):
 
     def fresh_bitcode(self) -> Iterator[tuple[Hashable, bytes]]:
         """For each layout of its arguments that this process had to compile."""
-        return ((layout, code.bitcode.result()) for layout, code in self._compiled.items() if isinstance(code, _Pending))
+        return (
+            (layout, code.bitcode.result()) for layout, code in self._compiled.items() if isinstance(code, _Pending)
+        )
 
     def _native(self, arguments: tuple[object, ...], *, may_compile: bool) -> Callable[[], int] | None:
         if _DISABLED:

@@ -12,6 +12,7 @@ from sqtt.capture import Capture
 from sqtt.errors import warn
 
 MOST_REPLAYED_BYTES = 4 << 20  # to infer stalls: a replay takes about 50 times the memory of its streams
+SAMPLED_BYTES = 2 << 20  # of a capture that has more
 
 
 def stalls_of(capture: Capture) -> Stalls:
@@ -25,7 +26,8 @@ def stalls_of(capture: Capture) -> Stalls:
         except ValueError as error:
             reason = str(error)
         warn(f"{capture.label}: {SIDECAR} is ignored, and stall causes are inferred, because {reason}")
-    head = capture.head(MOST_REPLAYED_BYTES)
+    is_large = sum(len(capture.streams[engine]) for engine in capture.traced_engines) > MOST_REPLAYED_BYTES
+    head = capture.head(SAMPLED_BYTES) if is_large else capture
     runs = _stored(replay(head, memory="captured")).runs if head.traced_engines else np.zeros(0, RUN)
     runs = runs[_fit(runs, head)]
     numbers = np.flatnonzero(np.isin(_identities(capture), _identities(head)))

@@ -7,7 +7,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from _rdnasim.errors import InputError
 from emu.timing.accounting.stalls import Cause
+from emu.timing.chips.residency import WAVE_SLOTS
+from emu.tools.occupancy import occupancy
 from emu.tools.report.account import CAUSE_DESCRIPTIONS, CAUSE_LABELS, Account, labelled
 from emu.tools.report.chain import critical_chain, follow_waits
 from emu.tools.report.imbalance import imbalance_of
@@ -22,6 +25,7 @@ from isa.analysis.liveness import live_vgpr_counts
 from isa.analysis.places import place_of
 from isa.classes import class_of
 from isa.kernel import Kernel, Program
+from sqtt import Capture
 from sqtt.manifest import printable
 
 _DATA_WAITS = (
@@ -120,7 +124,17 @@ def _with_code(report: Report, account: Account, program: Program, totals: Total
         source_lines=_by_source(listing, [sources[index] for index in shown]),
         loops=loop_totals(program, loops, totals.jumps, hits, cycles),
         chain=chain,
+        occupancy=_occupancy(capture),
     )
+
+
+def _occupancy(capture: Capture) -> str:
+    lds_bytes = max(capture.kernel.descriptor.lds_bytes, capture.launch.lds_bytes if capture.launch else 0)
+    try:
+        found = occupancy(capture.kernel, lds_bytes=lds_bytes, block=capture.block)
+    except InputError as error:
+        return f"Unknown: {error}."
+    return f"Room for {found.waves_per_simd} of {WAVE_SLOTS} waves per SIMD: {found.advice}."
 
 
 def _entered(kernel: Kernel, hits: NDArray[np.int64]) -> list[int]:

@@ -151,6 +151,7 @@ class Report:
     imbalance: Imbalance
     warnings: list[str]
     explanation: str = ""  # why the bottleneck is not the largest of `causes`, if it is not
+    occupancy: str = ""  # how many waves a SIMD can hold, and what limits that, if the code is known
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -69,6 +69,8 @@ def _sections(report: Report, everything: bool) -> Iterator[_Section]:
     )
     units = [(each.unit, each.instructions, each.busy, each.utilisation, each.backlog) for each in report.units]
     yield _Section("Units", ("unit", "instructions", "busy", "utilisation", "backlog"), "<>>>>", units)
+    occupancy = f"{report.occupancy} The traced SIMD held {report.waves_per_simd:.1f} on average."
+    yield _Section("Occupancy", (), "<", [(occupancy,)] * bool(report.occupancy))
     mix = [(each.opcode, each.unit, each.count, each.count / report.instructions) for each in report.mix[:limit]]
     yield _Section("Instruction mix", ("opcode", "unit", "count", "share"), "<<>>", mix)
     lines = {line.pc: line for line in report.listing}

@@ -66,6 +66,7 @@ section("Unit utilisation", ...report.units.flatMap(({ unit, utilisation, backlo
   shareItem(unit, utilisation, { colour: paintOf.get(unit).colour, action: filterByUnit(unit) }),
   backlog && shareItem(`${unit} backlog`, backlog, { action: filterByUnit(unit), title: "The share of the time in which an instruction queued for it" }),
 ]));
+section("Occupancy", report.occupancy && element("p", "", `${report.occupancy} The traced SIMD held ${report.waves_per_simd.toFixed(1)} on average.`));
 section("Imbalance", ...report.imbalance.findings.map((text) => element("p", "", text)));
 section("Loops", ...hottest(report.loops, (loop) => loop.cycles).flatMap((loop) => [
   shareItem(`${hex(loop.pc)} to ${hex(loop.last_pc)} ${report.listing[indexOfPc.get(loop.pc)].label ?? ""}`, loop.share, { pc: loop.pc, code: true, colour: "var(--accent)" }),

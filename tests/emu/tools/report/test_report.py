@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import isa
-from emu import report
+from emu import report, run
 from emu.timing.accounting.stalls import Cause
 from emu.tools.report.loops import loop_totals, loops_run
 from emu.tools.report.verdict import explanation, verdict
@@ -54,6 +54,11 @@ def test_a_verdict_that_passes_over_the_largest_stall_says_why(result):
     sentence, bound = verdict(saturated)
     assert "VALU throughput" in sentence
     assert "vector load, at 93% of the waves' time, but other waves keep VALU busy" in explanation(saturated, bound)
+
+
+def test_occupancy_names_its_limit():
+    kernel = isa.assemble("v_mov_b32 v119, 0\ns_endpgm")
+    assert "Room for 12 of 16 waves per SIMD: 120 VGPRs give 12" in str(report(run(kernel).capture))
 
 
 def test_units_and_mix(result):
@@ -189,7 +194,8 @@ def test_the_report_does_not_depend_on_how_the_stream_is_cut_into_pieces(monkeyp
 def test_only_the_start_of_a_large_capture_is_replayed(monkeypatch):
     capture = replace(explained((STEPS, {}), (STEPS, {"start": 2000}), text=SUM), synthetic=False)
     whole = report(capture)
-    monkeypatch.setattr("emu.tools.replay.stalls.MOST_REPLAYED_BYTES", 200)
+    for name in ("MOST_REPLAYED_BYTES", "SAMPLED_BYTES"):
+        monkeypatch.setattr(f"emu.tools.replay.stalls.{name}", 200)
     with pytest.warns(TraceWarning, match=r"only the first 50.0% of its issues are replayed"):
         result = report(capture)
     assert [line.cycles for line in result.listing] == [line.cycles for line in whole.listing]
