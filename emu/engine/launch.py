@@ -73,7 +73,10 @@ class Launch:
 
     def fork(self) -> "Launch":
         """The same launch, which leaves this one's memory as it is."""
-        space = self.space.fork()
+        return self.moved_to(self.space.fork())
+
+    def moved_to(self, space: AddressSpace) -> "Launch":
+        """The same launch, in a copy of its memory."""
         return replace(self, space=space, host=self.host.on(space))
 
 

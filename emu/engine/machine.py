@@ -144,6 +144,7 @@ def build_machine(launch: Launch, linker: Linker, slots: int, ring: int) -> Mach
     )
     for name, value in {
         "state": ENDED,
+        "reached": -1,
         "vgprs": _addresses(machine.vgprs, 2),
         "vgpr_count": vgpr_count,
         "number": np.arange(machine.waves.size).reshape(shape),

@@ -130,10 +130,7 @@ class AddressSpace:
 
         Of the storage, only the pages that are written are copied. Other writable arrays are copied whole.
         """
-        fork = AddressSpace()
-        with no_fork(), self._lock:
-            fork.table, fork._allocations = self.table.copy(), self._allocations.copy()
-            fork._gone, fork._next, fork._copies = self._gone.copy(), self._next, self._copies.copy()
+        fork = self._alias()
         regions = fork.table.tables.regions
         hosts, left = regions["host"].copy(), regions["readable"] > 0
         for window in self.storage.windows:
@@ -143,11 +140,33 @@ class AddressSpace:
                 left &= ~inside
         for start, stop, members in _overlapping(regions, np.flatnonzero(left)):
             if regions["writable"][members].any():
-                room = np.empty(stop - start + _ALIGNMENT, np.uint8)
-                fork._copies.append(copy := room[(start - room.ctypes.data) % _ALIGNMENT :][: stop - start])
-                copy[:] = host_bytes(start, stop - start, writable=False, owner=self)
-                regions["host"][members] += copy.ctypes.data - start
+                fork._move(start, stop, members, np.empty(stop - start + _ALIGNMENT, np.uint8))
         return fork
+
+    def snapshot(self) -> "AddressSpace":
+        """A fork that sees no later write to this space either. Everything is copied."""
+        snapshot = self._alias()
+        regions = snapshot.table.tables.regions
+        for start, stop, members in _overlapping(regions, np.flatnonzero(regions["readable"])):
+            snapshot._move(start, stop, members, snapshot.storage.take(stop - start + _ALIGNMENT))
+        return snapshot
+
+    @property
+    def mapped_bytes(self) -> int:
+        return int(self.table.tables.regions["readable"].sum())
+
+    def _alias(self) -> "AddressSpace":
+        alias = AddressSpace()
+        with no_fork(), self._lock:
+            alias.table, alias._allocations = self.table.copy(), self._allocations.copy()
+            alias._gone, alias._next, alias._copies = self._gone.copy(), self._next, self._copies.copy()
+        return alias
+
+    def _move(self, start: int, stop: int, regions: list[int], room: NDArray[np.uint8]) -> None:
+        """From the host addresses that these regions share, into a copy that is aligned as they are."""
+        self._copies.append(copy := room[(start - room.ctypes.data) % _ALIGNMENT :][: stop - start])
+        copy[:] = host_bytes(start, stop - start, writable=False, owner=self)
+        self.table.tables.regions["host"][regions] += copy.ctypes.data - start
 
     def _choose_pages(self, name: str, size: int) -> range:
         """With as much unmapped behind them. A freed buffer's come round again only after all others."""

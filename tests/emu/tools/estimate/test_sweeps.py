@@ -1,12 +1,15 @@
 import multiprocessing
 import pickle
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
 
 import emu
 import isa
+from tests.parts import require
 
 SOURCE = """kernel void k(global float *x) {
   float value = x[get_global_id(0)];
@@ -29,9 +32,26 @@ def jobs(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(
-    "pool", [lambda: ProcessPoolExecutor(2, multiprocessing.get_context("spawn")), lambda: ThreadPoolExecutor(2)]
-)
+def processes():
+    return ProcessPoolExecutor(2, multiprocessing.get_context("spawn"))
+
+
+def threads():
+    return ThreadPoolExecutor(2)
+
+
+@contextmanager
+def dask_cluster():
+    require(find_spec("distributed"), "needs dask[distributed]")
+    from distributed import Client, LocalCluster
+
+    workers = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "scheduler_port": 0}
+    unseen = {"dashboard_address": None, "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(**workers, **unseen) as cluster, Client(cluster) as client:
+        yield client.get_executor()
+
+
+@pytest.mark.parametrize("pool", [processes, threads, dask_cluster])
 def test_an_executor_gives_the_same_outcomes_in_order(jobs, pool):
     here = emu.sweep(jobs)
     with pool() as executor:
