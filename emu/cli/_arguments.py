@@ -21,7 +21,7 @@ _TYPES: dict[str, np.dtype[Any]] = {
     if kind + str(bits) != "f8"
 }
 _BFLOAT = "bf16"  # NumPy has none, so these are held as their bits
-_FILLS = ("zeros", "ones", "arange", "rand")
+_FILLS = ("zeros", "ones", "arange", "rand", "empty")
 _VECTOR = re.compile(r"(?P<element>u?(?:char|short|int|long|longlong)|half|float|double|dim)(?P<count>[1-4]|8|16)")
 _ELEMENTS = {"char": "i8", "short": "i16", "int": "i32", "long": "i64", "longlong": "i64"}
 _ELEMENTS |= {f"u{name}": f"u{type_[1:]}" for name, type_ in _ELEMENTS.items()}
@@ -29,7 +29,7 @@ _ELEMENTS |= {"half": "f16", "float": "f32", "double": "f64", "dim": "u32"}
 _BRACKETS: dict[str, type[tuple[Value, ...]]] = {"{}": tuple, "[]": Indirect}
 _DEEPEST = 16  # of structs within structs
 FORMS = (
-    "FILE.npy, zeros:f32:256x256 (or ones, arange, rand), a scalar such as u32:5 or f32:2.5, a vector such as "
+    "FILE.npy, zeros:f32:256x256 (or ones, arange, rand, empty), a scalar such as u32:5 or f32:2.5, a vector such as "
     "uint3:1,2,3, a struct '{SPEC,...}', a pointer to one '[SPEC,...]', lds:BYTES, or null"
 )
 
@@ -160,6 +160,10 @@ def _filled(fill: str, type_: str, shape: tuple[int, ...], seed: list[int]) -> N
         generator = np.random.default_rng(seed)
         for _, piece in pieces(array):
             piece[:] = _random(generator, type_, len(piece))
+    elif fill == "empty":
+        from emu.tools.check.unwritten import mark_unwritten
+
+        mark_unwritten(array)
     elif fill != "zeros":
         for start, piece in pieces(array):
             piece[:] = _cast(np.ones(1) if fill == "ones" else np.arange(start, start + len(piece)), type_)

@@ -17,6 +17,7 @@ from emu.hosts.program.journal import Entry, Work, new_journal, read_journal
 from emu.hosts.program.settings import DEFAULT_BUDGET, Settings, default_gpu
 from emu.hosts.program.summary import Summary
 from emu.timing.chips.gpus import gpu_named
+from emu.tools.check.findings import validate_mute
 
 TIMELINE = "timeline.json"
 
@@ -26,6 +27,9 @@ def exec(
     gpu: Annotated[str | None, Option(help="The card: NAME, NAME@MHZ or FILE.toml.  [default: 7900xtx]")] = None,
     time: Annotated[bool, Option("--time", help="Model each launch's time, for events and the table.")] = False,
     check: Annotated[bool, Option("--check", help="Check each kernel, and fail on a finding.")] = False,
+    mute: Annotated[
+        list[str] | None, Option(metavar="KIND", help="Leave out a kind of finding, or a hazard. Repeatable.")
+    ] = None,
     trace: Annotated[str | None, Option(metavar="PATTERN", help="Write captures of the kernels that match.")] = None,
     save: Annotated[
         str | None, Option(metavar="PATTERN", help="Save the launches that match, with their memory.")
@@ -58,6 +62,7 @@ def exec(
         gpu=str(Path(gpu).absolute()) if ".toml" in gpu.lower() else gpu,
         time=time,
         check=check,
+        mute=tuple(validate_mute(mute or ())),
         trace=trace,
         save=save,
         calls=_calls(calls) if calls else None,

@@ -90,6 +90,10 @@ class Pools:
         except MemoryError:
             self.refund(pool, size)
             raise
+        if pool.agent == GPU and self._card.settings.finds_unwritten:
+            from emu.tools.check.unwritten import mark_unwritten
+
+            mark_unwritten(allocation.data)
         self.owned[allocation.address] = Owned(allocation, pool)
         self._process.write(out, u64(allocation.address))
 

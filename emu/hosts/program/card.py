@@ -173,7 +173,7 @@ class ProgramCard:
     def _check(self, launch: Launch, name: str, footprint: "Footprint | None", *, is_quiet: bool) -> None:
         from emu.tools.check.run import check_launch
 
-        for finding in check_launch(launch, footprint=footprint).findings:
+        for finding in check_launch(launch, mute=self.settings.mute, footprint=footprint).findings:
             # The real run shows a fault. And in a fork, nobody answers a kernel that waits for the host.
             is_void = finding.kind == "fault" or (finding.kind == "deadlock" and launch.host.may_write)
             if not (is_void or is_quiet) and self._is_new((name, finding.kind, finding.pc)):
@@ -181,8 +181,9 @@ class ProgramCard:
 
     def finding(self, name: str, text: str, details: dict[str, Any]) -> None:
         """Report it, and make `exec` end with status 1."""
-        print(f"finding in {name}: {text}", file=sys.stderr, flush=True)
-        self._journal.add(Trouble(name, False, details))
+        if details["kind"] not in self.settings.mute:
+            print(f"finding in {name}: {text}", file=sys.stderr, flush=True)
+            self._journal.add(Trouble(name, False, details))
 
     def _write(self, name: str, write: Callable[[Path], object]) -> None:
         """The program goes on without an output that cannot be written, and `exec` fails at its end."""

@@ -22,6 +22,7 @@ class Settings:
     gpu: str
     time: bool = False
     check: bool = False
+    mute: tuple[str, ...] = ()  # kinds of finding
     trace: str | None = None  # a pattern of kernel names
     save: str | None = None  # likewise
     calls: tuple[int, int] | None = None  # the first and the last of each kernel, from 1, that are traced or saved
@@ -39,6 +40,11 @@ class Settings:
             return cls(default_gpu())
         fields = json.loads(os.environ[_VARIABLE])
         return cls(**fields | {name: tuple(value) for name, value in fields.items() if isinstance(value, list)})
+
+    @property
+    def finds_unwritten(self) -> bool:
+        """Whether fresh device memory is to be marked, so that `check` sees who depends on it."""
+        return self.check and "uninitialized" not in self.mute
 
     def environment(self) -> dict[str, str]:
         return {_VARIABLE: json.dumps(asdict(self))}

@@ -33,7 +33,8 @@ Hazard = Literal[
     "scalar offset",
 ]
 
-_MUTABLE = (*get_args(FindingKind), *get_args(HintKind), *get_args(Hazard))
+_OF_PROGRAMS = ("missing-barrier",)  # which `exec` finds between launches
+_MUTABLE = (*get_args(FindingKind), *_OF_PROGRAMS, *get_args(HintKind), *get_args(Hazard))
 _PLACES_SHOWN = 8
 
 
@@ -60,10 +61,13 @@ class Finding:
     hazard: Hazard | None = None
     also: tuple[int, ...] = ()  # the other places at which the same cause shows
     witness: Witness | None = None  # unless every wave that takes this path is one
+    label: str | None = None  # the nearest before `pc`, as in "loop+0x8"
+    other_line: str | None = None
 
     def _places(self) -> list[str]:
         """In the order in which they ran."""
-        places = [(self.other_pc, self.other_instruction), (self.pc, self.instruction)]
+        elsewhere = f"  ({self.other_line})" * (self.other_line not in (None, self.line))
+        places = [(self.other_pc, f"{self.other_instruction}{elsewhere}"), (self.pc, self.instruction)]
         if self.kind == "uninitialized":
             places.reverse()
         lines = list(dict.fromkeys(f"{pc:#x}  {text}" for pc, text in places if pc is not None))
@@ -73,7 +77,8 @@ class Finding:
         return lines
 
     def _heading(self) -> str:
-        return f"{self.kind} at {self.pc:#x}" + (f" ({self.line})" if self.line else "")
+        words = ", ".join(filter(None, (self.line, self.label)))
+        return f"{self.kind} at {self.pc:#x}" + f" ({words})" * bool(words)
 
     def __str__(self) -> str:
         return "\n    ".join([f"{self._heading()}: {self.message}", *self._places(), f"fix: {self.fix}"])
@@ -133,19 +138,19 @@ class Findings:
 
     def _with_lines(self, found: list[tuple[Finding, tuple[Hashable, ...]]]) -> list[tuple[Finding, set[Hashable]]]:
         """The copies that unrolling and inlining make of a pair of lines have one cause."""
-        from isa.analysis.lines import source_lines
-
-        lines, index_at = source_lines(self._kernel), self._kernel.program.index_at
+        from isa.analysis.places import place_of
 
         def line_at(pc: int | None) -> str | None:
-            place = None if pc is None else lines[index_at[pc]]
-            return f"{place.file}:{place.line}" if place else None
+            source = None if pc is None else place_of(self._kernel, pc).source
+            return f"{source.file}:{source.line}" if source else None
 
         placed: list[tuple[Finding, set[Hashable]]] = []
         for finding, causes in found:
-            line = line_at(finding.pc)
-            copies = [(finding.hazard, line, line_at(finding.other_pc))] if line else []
-            placed.append((replace(finding, line=line), {(finding.kind, cause) for cause in (*causes, *copies)}))
+            line, other_line = line_at(finding.pc), line_at(finding.other_pc)
+            label = replace(place_of(self._kernel, finding.pc), source=None).words or None
+            copies = [(finding.hazard, line, other_line)] if line else []
+            own: set[Hashable] = {(finding.kind, cause) for cause in (*causes, *copies)}
+            placed.append((replace(finding, line=line, label=label, other_line=other_line), own))
         return placed
 
 

@@ -60,7 +60,6 @@ def _begin(machine: Machine, shadow: Shadow, plan: Any, watch: Any) -> None:
     operation, watches = add_operation(history, watch, plan.queue), shadow.watches[control.slot]
     operation.group, operation.wave, operation.pc = machine.paths.group[control.slot], control.wave, shadow.cursor[0].pc
     if plan.access >= Access.WRITE:
-        order.release(watch, shadow.shares_l0)
         for queue in range(IN_LDS + 1, QUEUES):
             publish(history, watch, queue, watch.done[queue])
             for other in range(len(watches) * watch.has_news):
@@ -85,7 +84,9 @@ def _touch(machine: Machine, shadow: Shadow, plan: Any, watch: Any, start: int, 
                 if not plan.unwritten_at:
                     plan.unwritten_at = start - first + trailing_zeros(mask & line.unwritten)
         if plan.access >= Access.WRITE:
-            line.written, line.unwritten = line.written | mask, line.unwritten & ~mask
+            line.written, line.unwritten, line.cached_at = line.written | mask, line.unwritten & ~mask, line.read_at
+        else:
+            line.read_at = history.taken[0].operations
         fit_cells(history, line, first, first + size)
         for offset in range(first, first + size, 1 << line.cell_shift):
             cell = history.cells[line.cells + (offset >> line.cell_shift)]
@@ -105,12 +106,17 @@ def _touch_cell(machine: Machine, shadow: Shadow, plan: Any, watch: Any, cell: A
             elif plan.access == Access.SWAP and shadow.plans[earlier.pc].access < Access.WRITE:
                 reader = shadow.plans[earlier.pc]
                 reader.is_guess |= order.is_since_barrier(watch, reader.queue, earlier.number)
+    last, before = operations[cell[WRITER]], operations[cell[EARLIER]]
+    is_own = last.wave == own.wave and last.group == own.group
     if plan.access == Access.WRITE:
         cell[WRITER], cell[READER], cell[EARLIER] = time, NOBODY, NOBODY
     elif plan.access < Access.WRITE:
+        is_foreign = cell[EARLIER] != NOBODY and (before.wave != own.wave or before.group != own.group)
+        if is_own and is_foreign and shadow.plans[before.pc].access > Access.WRITE:  # its own atomic built on that
+            _meet(machine, shadow, plan, watch, int(np.int64(cell[EARLIER])), address, size)
         _add_reader(operations, cell, time)
     else:
-        if cell[WRITER] != NOBODY and shadow.plans[operations[cell[WRITER]].pc].access == Access.WRITE:
+        if cell[WRITER] != NOBODY and (shadow.plans[last.pc].access == Access.WRITE or not is_own):
             cell[EARLIER] = cell[WRITER]
         cell[WRITER] = time
 
@@ -142,14 +148,24 @@ def _meet(machine: Machine, shadow: Shadow, plan: Any, watch: Any, time: int, ad
         if is_sibling:
             is_fresh = is_fresh or earlier.number <= watch.fresh[theirs.queue, earlier.wave]
         if not is_fresh or (not is_sibling and earlier.published > watch.horizons[L1_CLEAN]):
-            _log(machine, shadow, Event.STALE_READ.value, watch, time, address)
+            is_doubtful = not is_sibling and _is_uncached(shadow, watch, address)
+            kind = Event.POSSIBLE_STALE_READ.value if is_doubtful else Event.STALE_READ.value
+            _log(machine, shadow, kind, watch, time, address)
     if theirs.access >= Access.WRITE and _may_acquire(plan, theirs, scope):
         earlier.published = min(earlier.published, time)  # it has been seen
         if time > watch.horizons[ORDERED]:
             watch.flag_pc, watch.flag_group, watch.synchronised_at = earlier.pc, earlier.group, shadow.cursor[0].pc
         order.acquire_horizon(watch, plan.queue, time)
         if is_sibling and not is_seen:
-            order.acquire_from_wave(shadow.watches[control.slot], watch, int(np.int64(earlier.wave)), shadow.shares_l0)
+            order.acquire_from_wave(shadow.watches[control.slot], watch, earlier, theirs.queue, shadow.shares_l0)
+
+
+@jit
+def _is_uncached(shadow: Shadow, watch: Any, address: int) -> bool:
+    """ROCm's `grid.sync()` invalidates before it waits, which does as long as nobody reads the old line meanwhile."""
+    invalidated_at = min(watch.invalidated_at[L0_CLEAN], watch.invalidated_at[L1_CLEAN])
+    has_met = watch.passed > 0 and shadow.plans[watch.synchronised_at].signals
+    return bool(has_met and line_at(shadow.history, address >> LINE_SHIFT).cached_at <= invalidated_at)
 
 
 @jit
@@ -171,7 +187,7 @@ def _judge(writer: Any, other: Any, scope: int) -> int:
     if other.access == Access.WRITE:  # a store without marks may still be atomic, if it opens a lock
         is_meant = writer.access == Access.SWAP or (writer.is_atomic and other.is_atomic)
         return _FINE if is_meant else Event.GLOBAL_RACE.value
-    if scope > Scope.CU or other.access == Access.POLL:
+    if other.scope > Scope.CU or other.access == Access.POLL:
         return _FINE
     return Event.POSSIBLE_RACE.value if writer.is_atomic else Event.GLOBAL_RACE.value  # an atomic load is a plain one
 

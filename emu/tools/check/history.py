@@ -15,7 +15,7 @@ from emu.codegen.state import record
 
 LINE_SHIFT = 6
 LINE_BYTES = 1 << LINE_SHIFT
-WRITER, READER, EARLIER = range(3)  # a cell's operations; the last is another read, or the store under an atomic
+WRITER, READER, EARLIER = range(3)  # a cell's operations; the last is another read, or the write under an atomic
 NOBODY = 0  # in place of an operation, a line or a cell
 UNPUBLISHED = (1 << 31) - 1
 
@@ -28,6 +28,8 @@ LINE = record(
     ("read", np.int64),  # a bit for each byte
     ("written", np.int64),
     ("unwritten", np.int64),  # before the launch
+    ("read_at", np.int32),  # the time
+    ("cached_at", np.int32),  # that of the last read before the last write
     ("next", np.int32),  # in its bucket
     ("cells", np.int32),  # the first
     ("cell_shift", np.int32),
@@ -70,6 +72,7 @@ def forget(history: History, watches: NDArray[Any]) -> None:
     history.buckets.fill(NOBODY)
     for times in ("horizons", "horizons_at", "awaited_horizon", "unpublished"):
         watches[times] = 0
+    watches["invalidated_at"] = np.minimum(watches["invalidated_at"], 0)
 
 
 @jit
@@ -115,7 +118,7 @@ def line_at(history: History, number: int) -> Any:
     history.taken[0].lines += 1
     line = history.lines[history.taken[0].lines]
     line.number, line.next, line.cells = number, history.buckets[bucket], NOBODY
-    line.read = line.written = line.unwritten = 0
+    line.read = line.written = line.unwritten = line.read_at = line.cached_at = 0
     history.buckets[bucket] = history.taken[0].lines
     return line
 

@@ -30,8 +30,6 @@ def check_access(machine: Machine, shadow: Shadow, plan: Any) -> None:
     plan.conflicts += banks.conflicts
     size, limit = access.bytes, shadow.lds_bytes
     reach = limit if plan.access >= Access.WRITE else limit + -limit % min(size, _WIDENED_LOAD)
-    if plan.access >= Access.WRITE:
-        order.release(shadow.watches[slot, machine.control[0].wave], shadow.shares_l0)
     for part in range(access.lds_parts):
         left, previous = access.lds_lanes, -1
         while left:
@@ -85,7 +83,7 @@ def _touch(machine: Machine, shadow: Shadow, access: int, lane: int, start: int,
             if may_race and _conflict(access, int(np.int64(writer.access))):
                 _log_race(machine, shadow, access, writer, lane, cell << shift)
             if access != Access.WRITE and (access != Access.READ or writer.access > Access.WRITE):
-                order.acquire_from_wave(shadow.watches[slot], watch, int(np.int64(writer.wave)), shadow.shares_l0)
+                order.acquire_from_wave(shadow.watches[slot], watch, writer, IN_LDS, shadow.shares_l0)
                 watch.seen[IN_LDS, writer.wave] = max(watch.seen[IN_LDS, writer.wave], writer.number)
         if access != Access.POLL:
             if access == Access.READ and touches[_READER].wave != number:

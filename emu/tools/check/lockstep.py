@@ -155,7 +155,7 @@ def _execute(machine: Machine, shadow: Shadow, plan: Any, watch: Any) -> int:
     control, access = machine.control[0], machine.access[0]
     stop = run_wave(machine, control.slot, control.wave, 1)
     if stop == Stop.DONE and plan.is_counted:
-        order.count(plan, watch, shadow.cursor[0].pc, shadow.shares_l0)
+        order.count(plan, watch, shadow.cursor[0].pc, shadow.history.taken[0].operations, shadow.shares_l0)
         if access.lds_lanes:
             lds.check_access(machine, shadow, plan)
         if access.lanes and plan.may_reach_global:

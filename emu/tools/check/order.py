@@ -13,7 +13,7 @@ from typing import Any
 
 from _rdnasim.jit import jit
 from emu.tools.check.plans import AT_ONCE, IN_LDS, LOADS, QUEUES, STORES
-from emu.tools.check.shadow import ARRIVALS, L0_CLEAN, L1_CLEAN, MAX_WAVES, ORDERED
+from emu.tools.check.shadow import ARRIVALS, L0_CLEAN, L1_CLEAN, MAX_WAVES, ORDERED, RELEASES
 
 _CAPACITY = 63  # a full counter holds back the next issue, so anything older is done
 
@@ -26,16 +26,16 @@ def start_group(watches: Any) -> None:
         watch.signals = watch.waits = watch.passed = watch.has_news = 0
         watch.synchronised_at = watch.flag_pc = -1
         for queue in range(QUEUES):
-            watch.done[queue] = watch.released[queue] = watch.issued_at[0, queue] = watch.issued[queue]
+            watch.done[queue] = watch.issued_at[0, queue] = watch.issued[queue]
             watch.unpublished[queue] = watch.awaited_horizon[queue] = 0
         for level in range(len(watch.horizons)):
-            watch.horizons[level] = 0
+            watch.horizons[level], watch.invalidated_at[level] = 0, -1
         for other in range(len(watches)):
             watch.seen[IN_LDS, other] = watches[other].issued[IN_LDS]
 
 
 @jit
-def count(plan: Any, watch: Any, pc: int, shares_l0: bool) -> None:
+def count(plan: Any, watch: Any, pc: int, time: int, shares_l0: bool) -> None:
     """Follow a memory operation, a wait, an invalidate or a barrier."""
     for queue in range(QUEUES):
         watch.issued[queue] += plan.queues >> queue & 1
@@ -43,10 +43,13 @@ def count(plan: Any, watch: Any, pc: int, shares_l0: bool) -> None:
         if watch.awaited_horizon[queue] and watch.done[queue] >= watch.awaited[queue]:
             watch.horizons[ORDERED] = max(watch.horizons[ORDERED], watch.awaited_horizon[queue])
             watch.awaited_horizon[queue] = 0
+    for own in range(QUEUES):
+        for queue in range(QUEUES * (plan.queues >> own & 1)):  # any write may be a flag
+            watch.released[own, watch.issued[own] % RELEASES, queue] = _settled(watch, queue, shares_l0)
     if plan.invalidates_l1:
-        watch.horizons[L1_CLEAN] = watch.horizons[ORDERED]
+        watch.horizons[L1_CLEAN], watch.invalidated_at[L1_CLEAN] = watch.horizons[ORDERED], time
     if plan.invalidates_l0:
-        watch.horizons[L0_CLEAN] = watch.horizons[ORDERED]
+        watch.horizons[L0_CLEAN], watch.invalidated_at[L0_CLEAN] = watch.horizons[ORDERED], time
         for other in range(MAX_WAVES):
             watch.fresh[LOADS, other], watch.fresh[STORES, other] = watch.seen[LOADS, other], watch.seen[STORES, other]
     watch.waits += plan.waits
@@ -84,20 +87,14 @@ def pass_barrier(watches: Any, watch: Any, shares_l0: bool) -> None:
 
 
 @jit
-def release(watch: Any, shares_l0: bool) -> None:
-    """Any write may be a flag."""
-    for queue in range(QUEUES):
-        watch.released[queue] = _settled(watch, queue, shares_l0)
-
-
-@jit
-def acquire_from_wave(watches: Any, watch: Any, number: int, shares_l0: bool) -> None:
-    """It has read a flag that another wave of its workgroup wrote."""
-    other, watch.has_news = watches[number], 1
+def acquire_from_wave(watches: Any, watch: Any, writer: Any, own: int, shares_l0: bool) -> None:
+    """It has read a flag that another wave of its workgroup wrote, with the operation `writer` of its queue `own`."""
+    other, watch.has_news = watches[writer.wave], 1
+    released = other.released[own, max(writer.number, other.issued[own] - RELEASES + 1) % RELEASES]
     for queue in range(QUEUES):
         for third in range(len(watches)):
             watch.seen[queue, third] = max(watch.seen[queue, third], other.seen[queue, third])
-        watch.seen[queue, number] = max(watch.seen[queue, number], other.released[queue])
+        watch.seen[queue, writer.wave] = max(watch.seen[queue, writer.wave], released[queue])
     for level in range(L0_CLEAN + shares_l0):
         watch.horizons[level] = max(watch.horizons[level], other.horizons[level])
 

@@ -1,8 +1,6 @@
 """What the compiled checks need to know of each instruction."""
 
-from collections.abc import Sequence
 from enum import IntEnum, auto
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +8,7 @@ import numpy as np
 from _rdnasim.jit import jit
 from emu.codegen.state import SCC_SLOT, ZERO_SLOT, record
 from emu.tools.check.coherence import invalidates_l0, invalidates_l1, looks_atomic, scope_in_loop, scope_of
+from emu.tools.check.polls import Polls
 from emu.tools.check.registers import BLOCK_DWORDS, Use, results_of, sources_of
 from isa import Instruction, Kernel
 from isa.classes import Counter, Unit, class_of, counters_of, is_workgroup_barrier, waits_of
@@ -24,7 +23,6 @@ _MAX_USES = 40
 _ADDRESS_ROLES = ("addr", "saddr", "rsrc", "soffset")
 _ANY_FLAG, _NO_FLAG = -1, -2
 _NO_LIMIT = 1 << 30
-_POLLING_LOOP = 256  # instructions, at most
 _SWAPS = ("swap", "cmpstore", "storexchg")
 _BIT_LOCKS = ("_or_", "_and_")  # if they return
 
@@ -72,6 +70,7 @@ PLAN = record(
     ("is_atomic", np.bool_),  # or is a store that looks it
     ("is_guess", np.bool_),  # a read for a compare-and-swap, where a stale value does no harm
     ("scope", np.int64),
+    ("own_scope", np.int64),  # without the invalidates of the loop in which it polls
     ("flag", np.int64),  # the address that it has always read, if only that makes it a POLL
     # For `operands`
     ("factor_registers", np.int64),  # the first of its sources
@@ -92,7 +91,7 @@ def note_address(plan: Any, address: int) -> None:
     if plan.flag == _ANY_FLAG:
         plan.flag = address
     elif plan.flag != _NO_FLAG and plan.flag != address:
-        plan.flag, plan.access = _NO_FLAG, Access.READ.value
+        plan.flag, plan.access, plan.scope = _NO_FLAG, Access.READ.value, plan.own_scope
 
 
 def _access_of(instruction: Instruction) -> Access:
@@ -110,18 +109,12 @@ def _is_barrier(instruction: Instruction, *classes: str) -> bool:
     )
 
 
-def _may_poll(loop: Sequence[Instruction]) -> bool:
-    """It does not write LDS or meet at a barrier, and vector data has a way to reach its branch."""
-    writes = any(class_of(each).unit is Unit.LDS and _access_of(each) >= Access.WRITE for each in loop)
-    decides = any(class_of(each).unit is Unit.VALU and min(each.writes, default=VGPR0) < VGPR0 for each in loop)
-    return decides and not writes and not any(_is_barrier(each, "barrier_wait") for each in loop)
-
-
 class Plans:
     """`table` has a PLAN for each instruction, which `prepare` fills in when a wave first reaches it."""
 
     def __init__(self, kernel: Kernel) -> None:
         self._program, self._register_limit = kernel.program, VGPR0 + allocated_vgprs(kernel)
+        self._polls = Polls(kernel.program)
         self.table = np.zeros(len(self._program.instructions) + 1, PLAN)
 
     def prepare(self, index: int) -> None:
@@ -138,11 +131,11 @@ class Plans:
     def _plan_access(self, plan: Any, index: int, access: Access) -> None:
         instructions = self._program.instructions
         instruction = instructions[index]
-        plan.access, plan.flag, plan.scope = access, _NO_FLAG, scope_of(instruction)
+        plan.access, plan.flag = access, _NO_FLAG
+        plan.scope = plan.own_scope = scope_of(instruction)
         plan.may_reach_global = class_of(instruction).unit is not Unit.LDS
         plan.is_atomic = access > Access.WRITE or (access is Access.WRITE and looks_atomic(instructions, index))
-        if access is Access.READ and (loop := self._polling_loops.get(index)):
-            # An atomic load may be a plain one. What gives a wait away is a loop that rereads one address.
+        if access is Access.READ and (loop := self._polls.loop_of(index)):
             address = {use.register for use in sources_of(instruction) if use.role in _ADDRESS_ROLES}
             if not address or any(address & each.writes for each in loop):
                 plan.flag = _ANY_FLAG
@@ -162,17 +155,6 @@ class Plans:
 
     def _existing(self, uses: list[Use]) -> list[Use]:
         return [use for use in uses if use.register < self._register_limit]
-
-    @cached_property
-    def _polling_loops(self) -> dict[int, Sequence[Instruction]]:
-        """For each instruction in a short loop that may be polling: the loop."""
-        instructions, loops = self._program.instructions, dict[int, Sequence[Instruction]]()
-        for end, branch in enumerate(instructions):
-            if class_of(branch).unit is Unit.BRANCH:
-                start = self._program.index_at.get(branch.branch_target or -1, end)
-                if 0 < end - start < _POLLING_LOOP and _may_poll(loop := instructions[start:end]):
-                    loops |= {index: loop for index in range(start, end) if index not in loops}
-        return loops
 
 
 def _plan_order(plan: Any, instruction: Instruction) -> None:

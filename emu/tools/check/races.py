@@ -20,6 +20,7 @@ RACES: dict[int, FindingKind | HintKind] = {
     Event.GLOBAL_RACE: "global-race",
     Event.POSSIBLE_RACE: "possible-race",
     Event.STALE_READ: "stale-read",
+    Event.POSSIBLE_STALE_READ: "possible-race",
 }
 _BARRIERS = {11: "s_barrier", 12: "s_barrier_signal -1 and s_barrier_wait -1"}
 _SCOPES = {Scope.WGP: "scope:SCOPE_SE", Scope.DEVICE: "scope:SCOPE_DEV"}
@@ -41,12 +42,15 @@ class Races:
         causes: list[Hashable] = [at.address, other.address]
         if event.gap != Gap.NO_ORDER:
             causes.append((event.gap, event.gap_pc))
-        elif scope != Scope.DEVICE or kind == "stale-read":
+        elif scope != Scope.DEVICE or event.kind in (Event.STALE_READ, Event.POSSIBLE_STALE_READ):
             causes.append((event.gap, event.synchronised_at))
         if kind == "global-race" and (narrow := self._narrow_flag(event, scope)):
             kind, lack, fix = "stale-read", *narrow
         elif kind == "stale-read":
             lack, fix = ", and a cache may still hold the old value", self._invalidate(event, scope)
+        elif event.kind == Event.POSSIBLE_STALE_READ:
+            lack = ", and it invalidated too early, though nothing has read the old value into a cache since"
+            fix = self._invalidate(event, scope)
         elif kind == "possible-race" and min(ours.access, theirs.access) > Access.WRITE:
             lack, fix = ", and the scope of these atomics leaves out other workgroups", f"give them {_SCOPES[scope]}"
         else:

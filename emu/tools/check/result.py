@@ -39,7 +39,7 @@ class Check:
         if self.workgroups < self.launched_workgroups:
             groups = f"{self.workgroups:,} of {groups} finished"
         found = f"{_count(len(self.findings), 'finding')} and {_count(len(self.hints), 'hint')}"
-        return f"{self.kernel.name}: {found} in {self.instructions:,} instructions ({groups})"
+        return f"{self.kernel.demangled}: {found} in {self.instructions:,} instructions ({groups})"
 
     def __str__(self) -> str:
         hints = [f"hint: {hint}" for hint in self.hints[:_HINTS_SHOWN]]

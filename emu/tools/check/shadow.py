@@ -17,6 +17,7 @@ from isa.instruction import VGPR0
 REGISTERS = VGPR0 + 256
 MAX_WAVES = 32  # of a workgroup
 ARRIVALS = 4  # a split barrier lets waves be two apart
+RELEASES = 16
 LOG_LENGTH = 1 << 12
 # A wave's horizon, and where that stood when each of its caches was last invalidated.
 ORDERED, L1_CLEAN, L0_CLEAN = range(HORIZONS := 3)
@@ -34,6 +35,7 @@ class Event(IntEnum):
     GLOBAL_RACE = auto()
     POSSIBLE_RACE = auto()
     STALE_READ = auto()
+    POSSIBLE_STALE_READ = auto()
     UNEQUAL_HALVES = auto()
     NEGATIVE_OFFSET = auto()
     UNALIGNED_PARTS = auto()
@@ -78,7 +80,7 @@ WATCH = record(
     ("stretch_start", np.int64),
     ("issued", np.int64, QUEUES),
     ("done", np.int64, QUEUES),  # those that a wait has covered
-    ("released", np.int64, QUEUES),  # those that were done at its latest write
+    ("released", np.int64, (QUEUES, RELEASES, QUEUES)),  # those that were done at each queue's latest operations
     ("signals", np.int64),  # barriers reached
     ("waits", np.int64),  # barriers waited for
     ("passed", np.int64),  # barriers whose order `seen` has taken in
@@ -92,6 +94,7 @@ WATCH = record(
     ("unpublished", np.int64, QUEUES),  # its earliest such operation in global memory...
     ("latest", np.int64, QUEUES),  # ...and the end of that list
     ("horizons", np.int64, HORIZONS),
+    ("invalidated_at", np.int64, HORIZONS),  # the time at which it last invalidated each cache, or -1
     ("awaited", np.int64, QUEUES),  # the operation that, once done...
     ("awaited_horizon", np.int64, QUEUES),  # ...moves the horizon to here
     ("flag_pc", np.int64),  # the write that last moved it

@@ -58,7 +58,7 @@ def start_twin(machine: Machine, twin: Machine, shadow: Shadow, slot: int) -> No
             if register < SCC_SLOT:
                 other.sgprs[register] = wave.sgprs[register] if is_given else own_junk[register]
         other.sgprs[SCC_SLOT], other.group_waves, other.load_base = 1, wave.group_waves, wave.load_base
-        other.page_table = twin.control[0].page_table
+        other.page_table, other.reached = twin.control[0].page_table, wave.reached
         _fill(other.vgprs, 4 * twin.vgprs.shape[2], own_junk[SCC_SLOT:])
         copy_bytes(other.vgprs, wave.vgprs, 4 * lanes)  # v0
         _fill(other.scratch, twin.scratch.shape[2], own_junk[SCC_SLOT:])

@@ -56,7 +56,8 @@ def test_events_give_the_modelled_time_of_what_lies_between_them(program, tmp_pa
 
 
 def test_under_check_printf_prints_once_and_sound_code_has_no_finding(program):
-    done = execute(program, "printing symbols managed pinned graphs streams waiting_for_the_host", "--check")
+    cases = "printing symbols managed pinned graphs streams waiting_for_the_host heap cooperative"
+    done = execute(program, cases, "--check")
     assert done.returncode == 0, done.stderr
     assert done.stdout.count(GREETING) == 1
 

@@ -52,6 +52,12 @@ def test_a_finding_fails_the_run_and_changes_no_result():
     assert (done.stderr.count("finding in race"), done.stderr.count("finding in scale")) == (1, 0)
 
 
+def test_a_kind_of_finding_can_be_muted():
+    kinds = "--mute=lds-race", "--mute=global-race"
+    assert rdnasim_exec("--check", *kinds, *PROGRAM, "race").returncode == 0
+    assert "no kind or hazard 'races'" in rdnasim_exec("--check", "--mute=races", *PROGRAM).stderr
+
+
 def test_a_fault_fails_the_run_even_if_the_program_hides_it():
     done = rdnasim_exec("--", "sh", "-c", '"$0" "$1" stray 2>/dev/null; true', *PROGRAM[1:])
     assert done.returncode == 1

@@ -223,3 +223,55 @@ def test_a_footprint_has_the_exact_bytes():
             check_launch(launch, footprint=footprint)
     assert second.reads.first_shared(first.writes) == device.address(data[63:])
     assert second.writes.first_shared(first.reads | first.writes) is None
+
+
+@both_families
+def test_a_barrier_of_the_grid_that_invalidates_first_is_a_hint_unless_the_old_data_was_read(arch):
+    """As ROCm's `grid.sync()` does it."""
+    text = """v_lshl_add_u32 v4, {id}, 8, v1
+        v_xor_b32 v5, 256, v4
+        v_mov_b32 v2, 0
+        v_mov_b32 v3, 1
+        {acquire}
+        {peek}
+        global_store_b32 v4, v1, s[4:5] offset:256
+        {stored}
+        {barrier}
+        global_atomic_add_u32 v2, v3, s[4:5] {wide_store}
+        again:
+        global_load_b32 v3, v2, s[4:5] {wide}
+        {loaded}
+        v_cmp_gt_u32 128, v3
+        s_cbranch_vccnz again
+        {barrier}
+        global_load_b32 v3, v5, s[4:5] offset:256"""
+    peek = "global_load_b32 v6, v4, s[4:5] offset:256\n" + WORDS[arch]["loaded"]
+    assert kinds(text, arch, grid=2, block=64, peek="") == []
+    assert kinds(text, arch, grid=2, block=64, peek=peek) == ["stale-read"]
+    assert kinds(text, arch, grid=2, block=64, peek="", acquire="") == ["stale-read"]
+
+
+@both_families
+def test_a_flag_orders_only_what_came_before_it(arch):
+    text = """v_mov_b32 v2, 0
+        global_atomic_add_u32 v3, v2, v0, s[4:5] {returns}
+        {loaded}
+        {acquire}
+        global_store_b32 v2, v0, s[4:5] offset:256
+        {stored}
+        global_store_b32 v1, v0, s[4:5] offset:512"""
+    assert kinds(text, arch, block=64) == ["global-race"]
+
+
+def test_unwritten_memory_from_the_command_line(cli, tmp_path):
+    (kernel := tmp_path / "copy.s").write_text("start:\n" + PROLOGUE["gfx11"] + "copy:\n" + COPY.format(""))
+    status, out, _ = cli("check", kernel, "--arg", "empty:u32:64")
+    assert status == 1 and "copy.s:6, copy): it reads offset 0 of argument 0" in out
+
+
+def test_a_clock_is_no_unwritten_value():
+    text = "s_nop 0\n" * 30 + "s_sendmsg_rtn_b64 s[6:7], sendmsg(MSG_RTN_GET_REALTIME)\n s_waitcnt lgkmcnt(0)\n"
+    expect(
+        None,
+        text + "s_mov_b32 exec_lo, 1\n v_mov_b32 v2, 0\n v_add_nc_u32 v2, s6, v2\n global_store_b32 v1, v2, s[4:5]",
+    )
