@@ -48,10 +48,12 @@ class Executor:
         self._thinning = thinning or Thinning()
         self.launch, self.limit, self.linker = launch, launch.limit, linker_of(launch.dispatch.kernel)
         self._is_alone = not launch.host.may_write
+        self._was_idle, self._idle_instructions = False, 0
 
     @property
     def executed(self) -> int:
-        return int(self._executed[0])
+        """Without those of a long wait for the host."""
+        return int(self._executed[0]) - self._idle_instructions
 
     @property
     def finished(self) -> int:
@@ -139,8 +141,17 @@ class Executor:
         if stop == Stop.PAUSED:
             if self._is_alone and self._spins_forever():
                 raise self._faults.endless_spin(self.limit)
-            self._control["pause_at"] = min(self.executed + _PAUSE_INTERVAL, self.limit + 1)
+            if self.launch.host.may_write and not self.launch.max_instructions:
+                self._idle_if_spinning()
+            self._control["pause_at"] = self._idle_instructions + min(self.executed + _PAUSE_INTERVAL, self.limit + 1)
         return stop == Stop.DONE
+
+    def _idle_if_spinning(self) -> None:
+        """The host may take any time, so this is no runaway kernel."""
+        if (is_idle := self._spins_forever()) and self._was_idle:
+            self._idle_instructions += _PAUSE_INTERVAL
+            self.launch.host.idle()
+        self._was_idle = is_idle
 
     def check_limit(self, executed: int) -> None:
         if executed > self.limit:
