@@ -17,6 +17,7 @@ _NOT_KEPT = {11: (3,), 12: (18, 26)}
 _INTERRUPT, _DEALLOCATE_VGPRS, _GET_DOORBELL, _GET_REALTIME = 1, 3, 128, 131
 _MODE_BITS = {11: 0x08BFFFFF, 12: 0x098000FF}  # the others are reserved
 _CYCLES_PER_TICK = 25  # of the real-time counter, without timing
+_SHORT_WAVE, _HASTE = 1 << 20, 128  # so that a kernel which waits for a second takes about that long
 
 
 def _status(op: Op) -> Value:
@@ -33,8 +34,10 @@ def reads_a_clock(instruction: Instruction) -> bool:
 
 
 def _clock(op: Op, name: str, period: int) -> Value:
-    """Without timing, it advances once in `period` of the wave's own instructions."""
-    return select(op.wave.get("reached").signed < 0, op.wave.get("executed") // period, op.wave.get(name))
+    """Without timing, it advances once in `period` of the wave's own instructions, and in a long wave faster."""
+    executed = op.wave.get("executed")
+    cycles = select(executed > _SHORT_WAVE, (executed - _SHORT_WAVE) * _HASTE + _SHORT_WAVE, executed)
+    return select(op.wave.get("reached").signed < 0, cycles // period, op.wave.get(name))
 
 
 def _cycles(op: Op) -> Value:

@@ -1,12 +1,12 @@
-"""A kernel that waits for its host."""
+"""A kernel that waits for its host, or for a clock."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+import emu
 import isa
-from emu import GuestFault
 from emu.device.options import LaunchOptions
 from emu.device.state import DeviceState
 from emu.engine.launch import Host
@@ -41,5 +41,16 @@ def test_the_wait_does_not_count_toward_the_limit(tmp_path):
 
 
 def test_a_limit_that_the_user_sets_stops_it(tmp_path):
-    with pytest.raises(GuestFault, match="limit of 2,000,000"):
+    with pytest.raises(emu.GuestFault, match="limit of 2,000,000"):
         run(tmp_path, 2_000_000)
+
+
+def test_without_timing_a_delay_of_a_tenth_of_a_second_is_no_runaway():
+    delay = """
+        again: s_sendmsg_rtn_b32 s0, sendmsg(MSG_RTN_GET_REALTIME)
+        s_waitcnt lgkmcnt(0)
+        s_cmp_lt_u32 s0, 10000000
+        s_cbranch_scc1 again
+        s_endpgm
+    """
+    assert 1e6 < emu.run(isa.assemble(delay, arch="gfx1100").kernel(), timing=False).instructions < 5e6
