@@ -36,12 +36,14 @@ class FamilyParameters(Record):
     page_walk: int  # what a miss in the card's adds
     # Bandwidth
     l0_lookups: int  # lines that L0 finds in a cycle, in which it also returns at most one VGPR
+    l0_sweep: int  # for which an invalidate holds L0
     l1_bytes_per_cycle: int  # to and from each CU
     array_bytes_per_cycle: int  # from L2 to each shader array
     array_store_bytes_per_cycle: int  # the other way
     slice_bytes_per_cycle: int  # of each 256 KiB of L2
     infinity_cache_gb_per_channel: int  # in a second
     dram_efficiency: int  # per cent of the pins' rate that refresh leaves
+    recent_rows: int  # that a channel has open, or has other requests queued for
     row_change_ps: int  # that a channel loses by opening a row, though its other banks go on
     turnaround_ps: int  # likewise by turning from reads to a batch of writes, and back
     line_write: int  # between stores to one line of L2
@@ -83,12 +85,14 @@ NAVI3 = {
     "tlb_miss": guessed(40, "by which the quickest captured load is slower than a hit in L2"),
     "page_walk": fitted(600, "the first loads and stores of captures; 300 to 1,000"),
     "l0_lookups": measured(2, "captures"),
+    "l0_sweep": guessed(1, "no figure shows more"),
     "l1_bytes_per_cycle": guessed(64, "the captured rate of stores, assumed for loads"),
     "array_bytes_per_cycle": guessed(256, "four CUs' worth"),
     "array_store_bytes_per_cycle": fitted(128, "E_8192_32_4, captured on gfx1200"),
     "slice_bytes_per_cycle": fitted(102, "cc-l2-bandwidth"),
     "infinity_cache_gb_per_channel": fitted(122, "cc-infinity-bandwidth"),
     "dram_efficiency": fitted(95, "dram-bandwidth-8060s"),
+    "recent_rows": fitted(64, "hello-add-loop-g256-16M; four for each bank"),
     "row_change_ps": fitted(3200, "fluidx3d-fp32-7900xtx"),
     "turnaround_ps": fitted(11_000, "copy-256MiB"),
     "line_write": fitted(4, "custom_handwritten, captured on gfx1201, whose waves all write eight lines"),
@@ -112,9 +116,10 @@ NAVI4 = NAVI3 | {
     "l2_outlasts_launch": documented(0, "HIP's dispatches acquire at system scope on gfx12, which empties L2"),
     "l1_bytes": guessed(8 * KIB, "no cache, but a buffer that merges a shader array's misses to the same line"),
     "l1_latency": guessed(175, "as L2's"),
-    "infinity_cache_ns": fitted(170, "hello-sum-loop-g256 and hello-sum-final-65536"),
+    "infinity_cache_ns": fitted(195, "hello-sum-loop-g256 and hello-sum-final-65536"),
     "store_latency": measured(345, "captures"),
     "unknown_load": guessed(700, "captured cold loads take from 615 up"),
+    "l0_sweep": fitted(16, "hello-sum-partials"),
     "array_bytes_per_cycle": guessed(512, "twice RDNA3's, since L1 no longer filters"),
     "row_change_ps": fitted(1600, "fluidx3d-fp32-9070xt"),
     "turnaround_ps": fitted(3000, "hello-add-16M"),

@@ -6,6 +6,7 @@ from _rdnasim.jit.records import Record
 
 class Workgroup(Record):
     started: int
+    lds_half: int  # of its WGP, in WGP mode
     members: int
     live: int  # a wave that has ended no longer counts at a barrier
     arrived: int

@@ -14,6 +14,7 @@ from emu.timing.chips.residency import Occupancy
 from emu.timing.constants import NEVER, NOBODY, SIMDS_PER_WGP, SLOTS, cu_of
 from emu.timing.core.lifetime import free_slot, open_group, start_wave
 from emu.timing.core.pools import SimdPools
+from emu.timing.memory.lds import groups_in_first_half
 from emu.timing.model import Model, Request, needs_flush
 
 
@@ -46,6 +47,7 @@ class _Demand(Record):
     wave_size: int
     waves_per_simd: int
     groups_per_pool: int
+    groups_in_first_half: int  # of LDS
     group_interval: int
     wave_interval: int
     cu_interval: int
@@ -107,6 +109,7 @@ def new_dispatcher(
         wave_size=dispatch.kernel.descriptor.wave_size,
         waves_per_simd=occupancy.waves_per_simd,
         groups_per_pool=occupancy.workgroups,
+        groups_in_first_half=groups_in_first_half(dispatch.lds_bytes),
         **{name: gpu.parameters[name].value for name in ("group_interval", "wave_interval", "cu_interval")},
     )
     slot_of = np.zeros(groups if len(following) else min(groups, slots * gpu.engines), np.int64)
@@ -164,6 +167,7 @@ def _place(m: Model, d: Dispatcher, index: int, start: int) -> bool:
             continue
         start = _admit(d, engine, simds[0], waves, start)
         open_group(m, slot, waves)
+        m.groups[slot].lds_half = d.placed[index, turn] % demand.groups_per_pool >= demand.groups_in_first_half
         for member in range(waves):
             emptiest = simds[0]
             for simd in simds:

@@ -15,7 +15,7 @@ from emu.timing.core.operand_cache import serve_memory_path
 from emu.timing.core.operations import Gate, Operation
 from emu.timing.core.sequencer import current_step, prepare
 from emu.timing.core.wave import ResidentWave
-from emu.timing.memory.hierarchy import access_vector, l0_passes, vector_accepts
+from emu.timing.memory.hierarchy import access_vector, flat_detour, l0_passes, vector_accepts
 from emu.timing.memory.lds import Lds, access_lds, conflicts_of, lds_accepts, passes_of
 from emu.timing.model import ComputeUnit, Model, Simd, wave_in
 from isa.classes import Unit
@@ -51,10 +51,10 @@ def _copy_step(m: Model, simd: Simd, wave: ResidentWave) -> None:
 
 
 @jit
-def _lds_of(m: Model, simd: Simd) -> Lds:
-    """In WGP mode, the two CUs' halves work as one."""
+def _lds_of(m: Model, simd: Simd, half: int) -> Lds:
+    """In CU mode, always the SIMD's own."""
     cu = cu_of(simd.id)
-    return m.cus[cu - cu % 2 * m.job[0].wgp_mode].lds
+    return m.cus[cu + (half - cu % 2) * m.job[0].wgp_mode].lds
 
 
 @jit
@@ -89,13 +89,14 @@ def _offer(m: Model, cu: ComputeUnit, simd: Simd) -> tuple[int, int]:
     if simd.memory_queue.sent < simd.memory_queue.count:
         entry = oldest_entry(simd.memory_queue)
         issued, is_lds = entry.issued, entry.is_lds
-        started = m.groups[wave_in(m, simd, entry.slot).group].started
+        group = m.groups[wave_in(m, simd, entry.slot).group]
+        started, half = group.started, group.lds_half
     elif not simd.place.traced and cu.neighbour.next < cu.neighbour.end:
         captured = m.neighbour_issues[cu.neighbour.next]
-        issued, is_lds, started = captured.issued, captured.is_lds, NOBODY
+        issued, is_lds, started, half = captured.issued, captured.is_lds, NOBODY, 0
     else:
         return NEVER, NOBODY
-    accepts = lds_accepts(m.chip[0], _lds_of(m, simd)) if is_lds else vector_accepts(m.hierarchy, cu_of(simd.id))
+    accepts = lds_accepts(m.chip[0], _lds_of(m, simd, half)) if is_lds else vector_accepts(m.hierarchy, cu_of(simd.id))
     return max(issued + m.chip[0].memory_latency, accepts), started
 
 
@@ -111,7 +112,8 @@ def _send(m: Model, cu: ComputeUnit, simd: Simd, now: int) -> None:
     for half in range(entry.halves):
         _emit_exec(m, simd, entry.is_lds, now + half * operation.transfers)
     if entry.is_lds or step["flags"] & IN_LDS:
-        done = _serve_lds(m, cu, _lds_of(m, simd), entry, step, operation)
+        done = _serve_lds(m, cu, _lds_of(m, simd, m.groups[wave.group].lds_half), entry, step, operation)
+        done += 0 if entry.is_lds else flat_detour(m.hierarchy)
     else:
         done = _serve_vector(m, simd, entry, step, operation)
     if held:
@@ -134,7 +136,7 @@ def _serve_lds(m: Model, cu: ComputeUnit, lds: Lds, entry: MemoryEntry, step: An
     if operation.transfers == 1:
         cu.neighbour.read_passes = passes
     returned = 0 if operation.is_store else operation.lane_bytes // 4
-    done = access_lds(chip, lds, passes, operation.transfers, returned, entry.left)
+    done = access_lds(chip, cu.lds, lds, passes, operation.transfers, returned, entry.left)
     blame_conflicts(cu.waste, entry.waste, passes, conflicts, done - entry.issued, chip.lds_latency)
     if step["flags"] & HAS_DIGEST:
         tally(m.ledger, entry.instruction, int(IN_BANKS), passes, passes - conflicts, passes)
@@ -168,7 +170,8 @@ def _send_captured(m: Model, cu: ComputeUnit, simd: Simd, now: int) -> None:
     cu.neighbour.next += 1
     cu.path.free, cu.path.mid_turn = now + issue.transfers, not issue.ends_turn
     if issue.is_lds:
-        access_lds(m.chip[0], _lds_of(m, simd), guess_lds_passes(cu.neighbour, issue), issue.transfers, 0, cu.path.free)
+        passes = guess_lds_passes(cu.neighbour, issue)
+        access_lds(m.chip[0], cu.lds, _lds_of(m, simd, 0), passes, issue.transfers, 0, cu.path.free)
     _emit_exec(m, simd, issue.is_lds, now)
 
 

@@ -16,6 +16,7 @@ from emu.timing.memory.tags import EMPTY, WAYS
 
 SCALAR_LINE_BYTES = 64
 CERTAIN = 1 << 24  # a chance of one, against `scramble`
+TAGS, ARRIVALS = 0, 1  # a set's two rows, side by side for the host's own cache
 _SLICE_BYTES = 256 << 10  # of L2, with a port of its own
 
 
@@ -32,10 +33,9 @@ class Caches(NamedTuple):
     ports: Array[Array[Port]]  # [Link, number]
     array_of: Ints  # by CU
     first_set: Ints  # [CU, Level]: of the CU's scalar cache, L0 and L1 in `near`
-    near: Ints  # [set, way]
-    near_arrivals: Ints  # likewise: when the line's data is there
-    l2: Ints
-    l2_arrivals: Ints  # or when the line can next be written
+    near: Ints  # [set, TAGS or ARRIVALS, way]
+    l2: Ints  # [set, way]
+    l2_arrivals: Ints  # likewise: when the line's data is there, or its latest write is acknowledged
     l2_slices: int
     infinity_cache: Ints
     channels: Array[Channel]
@@ -65,14 +65,12 @@ def new_caches(gpu: Gpu, contents: Contents, warmth: Warmth | None, *, cold: boo
         l2.kept, l2.is_full = 0, not cold
         if warmth is None:
             contents.l2.fill(EMPTY)
-    near, near_arrivals = np.zeros((2, layout.near_sets, WAYS), np.int64)
     return Caches(
         levels=levels,
         ports=layout.ports.copy(),
         array_of=layout.array_of,
         first_set=layout.first_set,
-        near=near,
-        near_arrivals=near_arrivals,
+        near=np.zeros((layout.near_sets, 2, WAYS), np.int64),
         l2=contents.l2,
         l2_arrivals=np.zeros(contents.l2.shape, np.int64),
         l2_slices=_slices_of(gpu),

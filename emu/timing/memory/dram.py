@@ -8,24 +8,23 @@ from emu.paths import LINE_BYTES
 from emu.timing.chips.gpus import Gpu
 from emu.timing.memory.tags import WAYS, scramble, touch
 
-_BANK_GROUPS = 2  # of WAYS banks each
+_MOST_ROWS = 256
 _BATCH = 16  # writes that the controller gathers for one turn of the bus; guessed
 
 
 class Channel(Record):
     row_change_bytes: int  # that it could have moved in the time lost
     turnaround_bytes: int
-    open_rows: Annotated[Ints, _BANK_GROUPS, WAYS]
+    row_sets: int
+    recent_rows: Annotated[Ints, _MOST_ROWS // WAYS, WAYS]
     writes: int  # in the current batch
     has_read: bool  # since the last one
 
 
 def new_channels(gpu: Gpu) -> Array[Channel]:
-    channels, family, per_ps = (
-        Channel.array(gpu.channels),
-        gpu.family[0],
-        gpu.memory_gb_per_second / gpu.channels / 1000,
-    )
+    channels, family = Channel.array(gpu.channels), gpu.family[0]
+    per_ps = gpu.memory_gb_per_second / gpu.channels / 1000
+    channels["row_sets"] = family.recent_rows // WAYS
     channels["row_change_bytes"] = round(family.row_change_ps * per_ps)
     channels["turnaround_bytes"] = round(family.turnaround_ps * per_ps)
     return channels
@@ -35,7 +34,7 @@ def new_channels(gpu: Gpu) -> Array[Channel]:
 def dram_bytes(channel: Channel, row: int, is_write: bool) -> int:
     """A line's, and those that could have moved in the time that it loses."""
     key = 2 * row + is_write  # a line is written back long after it was read
-    lost = 0 if touch(channel.open_rows[scramble(key) % _BANK_GROUPS], key) else channel.row_change_bytes
+    lost = 0 if touch(channel.recent_rows[scramble(key) % channel.row_sets], key) else channel.row_change_bytes
     if is_write:
         channel.writes += 1
     else:

@@ -124,9 +124,7 @@ def access_vector(h: Hierarchy, cu: int, step: Any, lines: Ints, operation: Oper
     """When a wait for this access is over."""
     family, unit, passes = h.family[0], h.cus[cu], l0_passes(h, step, operation, halves)
     if operation.policy & Policy.NO_DATA.value:
-        invalidate(h.caches, cu, operation.policy)
-        passed = occupy(h.caches.ports[Link.L0.value][cu], LINE_BYTES, now)
-        return max(passed, unit.fetched) + family.l0_latency  # lines on their way have to land before they can go
+        return _fence(h, cu, operation.policy, now)
     now = _after_first(h, _STORE if operation.writes_memory else _LOAD, now)
     if step["flags"] & HAS_DIGEST:
         done = _access_lines(h, cu, step, lines, operation, now)
@@ -141,22 +139,38 @@ def access_vector(h: Hierarchy, cu: int, step: Any, lines: Ints, operation: Oper
 
 
 @jit
+def _fence(h: Hierarchy, cu: int, policy: int, now: int) -> int:
+    """An invalidate is acknowledged by the level that it names, which serves the loads of its scope too."""
+    family, unit = h.family[0], h.cus[cu]
+    invalidate(h.caches, cu, policy)
+    held = family.l0_sweep if policy & Policy.EMPTIES_L0.value else 1
+    passed = occupy(h.caches.ports[Link.L0.value][cu], held * LINE_BYTES, now)
+    latency = family.l1_latency if policy & Policy.PAST_L0.value else family.l0_latency
+    latency = family.l2_latency if policy & Policy.PAST_L1.value else latency
+    return max(passed + latency, unit.fetched + family.l0_latency)  # lines on their way have to land before they can go
+
+
+@jit
 def _access_lines(h: Hierarchy, cu: int, step: Any, lines: Ints, operation: Operation, now: int) -> int:
-    family, done, page, delay = h.family[0], now, -1, 0
+    """Only what leaves the CU needs its address translated."""
+    family, unit, done, page, delay = h.family[0], h.cus[cu], now, -1, 0
     for index in range(step.lines):
         entry = entry_of(step, lines, index)
-        if address_in(entry) // PAGE_BYTES != page:
-            page = address_in(entry) // PAGE_BYTES
-            delay = translate(family, h.tlbs, cu, page, now)
         if operation.writes_memory:
-            arrival = _write(h, cu, entry, operation.policy, now)
-            enter(h.cus[cu].stores, family.store_lines_in_flight, arrival + delay - family.store_latency)
+            arrival, leaves = _write(h, cu, entry, operation.policy, now), True
         else:
-            arrival, missed = read_line(h.caches, cu, Level.L0.value, address_in(entry), operation.policy, now)
-            if missed:
-                enter(h.cus[cu].misses, family.misses_in_flight, arrival + delay)
-                h.cus[cu].fetched = max(h.cus[cu].fetched, arrival + delay)
-        done = max(done, arrival + delay)
+            arrival, leaves = read_line(h.caches, cu, Level.L0.value, address_in(entry), operation.policy, now)
+        if leaves:
+            if address_in(entry) // PAGE_BYTES != page:
+                page = address_in(entry) // PAGE_BYTES
+                delay = translate(family, h.tlbs, cu, page, now)
+            arrival += delay
+            if operation.writes_memory:
+                enter(unit.stores, family.store_lines_in_flight, arrival - family.store_latency)
+            else:
+                enter(unit.misses, family.misses_in_flight, arrival)
+                unit.fetched = max(unit.fetched, arrival)
+        done = max(done, arrival)
     return done
 
 
@@ -171,8 +185,10 @@ def _write(h: Hierarchy, cu: int, entry: int, policy: int, now: int) -> int:
         busy = max(
             family.atomic_turn * turns_in(entry), family.float_add_turn if policy & Policy.ADDS_FLOATS.value else 0
         )
-    taken = write_l2(h.caches, line, covered, policy, busy, now)
-    return max(passed, enter_l2(h.caches, line, size, now), taken) + family.store_latency
+    passed = max(passed, enter_l2(h.caches, line, size, now))
+    return max(
+        passed + family.store_latency, write_l2(h.caches, line, covered, policy, busy, family.store_latency, now)
+    )
 
 
 @jit

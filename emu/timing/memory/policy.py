@@ -31,7 +31,7 @@ _INVALIDATES = {
     "s_dcache_inv": Policy.EMPTIES_SCALAR,
     "s_gl1_inv": Policy.EMPTIES_L1,
     "buffer_gl0_inv": Policy.EMPTIES_L0,
-    "buffer_gl1_inv": Policy.EMPTIES_L1,
+    "buffer_gl1_inv": Policy.EMPTIES_L1 | Policy.PAST_L0,
     "global_wb": 0,
 }
 
@@ -40,7 +40,7 @@ def policy_of(instruction: Instruction) -> int:
     name, modifiers = instruction.opcode.name, instruction.modifiers
     scope = modifiers.get("scope", 0)
     if name in ("global_inv", "global_wbinv"):
-        return Policy.NO_DATA | _EMPTIED[scope]
+        return Policy.NO_DATA | _EMPTIED[scope] | _PASSED[scope]
     if name in _INVALIDATES:
         return Policy.NO_DATA | _INVALIDATES[name]
     if "atomic" in instruction.opcode.traits:  # whose bits mostly say whether it returns data

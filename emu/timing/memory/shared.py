@@ -43,6 +43,8 @@ def _use_infinity_cache(c: Caches, line: int, policy: int, is_write: bool) -> tu
     if len(c.infinity_cache) == 0:
         return False, True
     level = c.levels[Level.INFINITY_CACHE.value]
+    if level.kept == CERTAIN and not policy & Policy.NO_ALLOCATE.value:
+        return True, False
     ways = c.infinity_cache[infinity_cache_set_of(_placed(c, line), len(c.infinity_cache))]
     way, had, has_room = find(ways, line), True, False
     if way == ABSENT:
@@ -111,8 +113,8 @@ def read_l2(c: Caches, line: int, policy: int, passed: int, now: int) -> int:
 
 
 @jit
-def write_l2(c: Caches, line: int, covered: int, policy: int, busy: int, now: int) -> int:
-    """When L2 has taken `covered` bytes of the line, which keep others from writing it for `busy` cycles."""
+def write_l2(c: Caches, line: int, covered: int, policy: int, busy: int, latency: int, now: int) -> int:
+    """When `covered` bytes of the line are acknowledged. No read is back sooner, and writes are `busy` apart."""
     index, level = l2_set_of(line, len(c.l2)), c.levels[Level.L2.value]
     ways = c.l2[index]
     way, passed, has_room = find(ways, line), now, False
@@ -131,6 +133,6 @@ def write_l2(c: Caches, line: int, covered: int, policy: int, busy: int, now: in
     if missing and not covered:  # it can never be completed
         missing, passed = 0, max(passed, _use_dram(c, line, False, now))
     ways[way] = tag_of(line) | _DIRTY | max(missing - covered, 0)
-    taken = c.l2_arrivals[index, way] = max(c.l2_arrivals[index, way], now - QUANTUM, 0) + busy
+    taken = c.l2_arrivals[index, way] = max(c.l2_arrivals[index, way], now + latency - QUANTUM) + busy
     _keep(c, index, way, policy)
-    return int(max(passed, taken))
+    return int(max(passed + latency, taken))

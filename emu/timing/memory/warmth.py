@@ -46,7 +46,13 @@ def warmth_of(launch: Launch, gpu: Gpu, contents: Contents | None = None) -> War
 
 
 def _look_at(launch: Launch) -> _Look:
-    count = min(launch.groups, _GROUPS)
+    look = _look_at_groups(launch, min(launch.groups, _GROUPS))
+    if look.scale == np.inf and launch.groups > 1 and not look.is_late.any():
+        return _look_at_groups(launch, 1)  # which gets further, and may yet leave its first lines
+    return look
+
+
+def _look_at_groups(launch: Launch, count: int) -> _Look:
     # The middle of the launch, since its edges are often unlike the rest; and neighbours, since those share lines.
     sample = np.arange(count) + (launch.groups - count) // 2
     executor, turns = Executor(replace(launch.fork(), sample=sample)), []

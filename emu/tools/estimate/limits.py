@@ -37,8 +37,8 @@ def loads_of(simulation: Simulation, card: Gpu, cycles: int, to_share: float, to
         name: Load(bound, float(work[unit] * to_launch / (count * card.wgps * cycles)))
         for unit, (name, bound, count) in _UNITS.items()
     }
-    if dispatch.kernel.descriptor.wgp_mode:  # in which its two halves work as one
-        loads["LDS"] = Load("LDS", 2 * loads["LDS"].share)
+    if dispatch.kernel.descriptor.wgp_mode:  # in which far accesses keep its two halves from working side by side
+        loads["LDS"] = Load("LDS", min(2 * loads["LDS"].share, 1.0))
     for level, busy in busy_cycles(simulation.model.hierarchy.caches).items():
         peak = values["dram_efficiency"].value / 100 if level is Level.DRAM else 1
         loads[level.label] = Load("memory bandwidth", busy * to_share * peak / cycles)

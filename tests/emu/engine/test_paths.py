@@ -1,12 +1,16 @@
 """What the executor tells the timing model."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
 import isa
 from emu import paths
+from emu.codegen.state import ACCESS
 from emu.device.options import LaunchOptions
 from emu.device.state import DeviceState
+from emu.engine.digest import WORKSPACE, digest_banks, digest_lines
 from emu.engine.executor import Executor
 
 
@@ -92,6 +96,34 @@ def test_a_wave_stops_before_its_lines_overrun_their_ring():
 def test_lds_banks(stride, access, options, passes, conflicts):
     step, _ = strided(stride, access, **options)
     assert (step["flags"], step["passes"], step["conflicts"]) == (paths.HAS_DIGEST | paths.IN_LDS, passes, conflicts)
+
+
+@pytest.mark.parametrize("size", [1, 2, 4, 8, 12, 16])
+def test_the_digest_of_any_lanes_agrees_with_sets_of_bytes(size):
+    dice, access, step = (
+        np.random.default_rng(size),
+        np.zeros(1, ACCESS).view(np.recarray)[0],
+        np.zeros(1, paths.STEP).view(np.recarray)[0],
+    )
+    ring, workspace = np.zeros(paths.MOST_LINES, np.int64), np.zeros(WORKSPACE, np.int64)
+    width = 32 if size <= 4 else 16 if size == 8 else 8
+    for _ in range(30):
+        steps = np.repeat(dice.choice([0, size, size, 2 * size, -size, 128, 300 * size], 8), 8)
+        addresses, active = (
+            20_000 * size + np.cumsum(steps),
+            np.flatnonzero(dice.random(64) < dice.choice([0.2, 0.9, 1])),
+        )
+        access.addresses[:], access.lds_addresses[0], access.bytes, access.lds_parts = addresses, addresses, size, 1
+        access.lanes = access.lds_lanes = np.bitwise_or.reduce(1 << active)
+        wanted = [(lane // width, addresses[lane] + byte) for lane in active for byte in range(size)]
+        digest_lines(access, step, ring, workspace)
+        assert sorted(paths.address_in(ring[: step.lines]) // 128) == sorted({byte // 128 for _, byte in wanted})
+        assert step.lookups == len({(phase, byte // 128) for phase, byte in wanted})
+        if size >= 4:
+            assert sum(map(paths.covered_in, ring[: step.lines])) == len({byte for _, byte in wanted})
+        digest_banks(access, step, 12, workspace)
+        depths = Counter((phase, dword % 32) for phase, dword in {(n // width, addresses[n] // 4) for n in active})
+        assert step.passes == sum(max(depths[phase, bank] for bank in range(32)) for phase in range(64 // width))
 
 
 def test_branches_and_empty_exec():
