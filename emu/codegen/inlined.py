@@ -9,7 +9,7 @@ from emu.codegen.operands import Op
 from emu.codegen.state import OP, ZERO_SLOT, Fields
 from emu.codegen.values import U32, U64, Type, Value, constant
 
-_KEPT = 3  # results: the host has registers for no more, and would only copy them to its stack
+_KEPT = 96  # lanes of results: the host has registers for no more, and would only copy them to its stack
 
 Record = Mapping[str, Sequence[int]]  # some fields of an OP
 
@@ -18,13 +18,14 @@ Record = Mapping[str, Sequence[int]]  # some fields of an OP
 class Knowledge:
     """What holds at this point of a stretch."""
 
-    has_all_lanes: bool
+    lanes: int
+    has_all_lanes: bool = False
     results: dict[int, Value] = field(default_factory=dict)  # the latest VGPRs to be written, by place
 
     def add(self, place: int, value: Value) -> None:
         self.results.pop(place, None)
         self.results[place] = value
-        if len(self.results) > _KEPT:
+        if len(self.results) * self.lanes > _KEPT:
             del self.results[next(iter(self.results))]
 
 

@@ -134,6 +134,7 @@ OP = record(
     ("stride", np.uint16),  # one, and those after it that have no effect
     ("next_address", np.int64),  # in the code object
     ("constants", np.uint64, MAX_OPERANDS),  # ORed into what a wave-wide operand reads
+    ("partial_hits", np.int64),  # with some lanes idle, outside a stretch, in a wave that nobody watches
     ("span", np.int64),  # instructions of the fused stretch that starts here, or 0
     ("stretch", np.int64),  # the address of its code
 )

@@ -8,7 +8,8 @@ from functools import reduce
 from operator import and_
 from typing import NamedTuple
 
-from emu.codegen.flow import cases, copy_bytes, load, loop, rarely, set_bits, spill, store, temporary
+from emu.codegen.flow import cases, copy_bytes, leave, load, loop, rarely, set_bits, spill, store, temporary, when
+from emu.codegen.registers import Registers
 from emu.codegen.values import (
     GROUP_LANES,
     U8,
@@ -39,33 +40,60 @@ class Pointers(NamedTuple):
     table: Value | None = None
 
     @property
+    def is_whole(self) -> Value:
+        """All lanes are valid, and near."""
+        return (self.valid == -1) & (self.table is None or self.table == 0)
+
+    @property
     def absolute(self) -> Value:
         near, table = self.base + self.offsets.to(U64), self.table
         return near if table is None else rarely(table != 0, lambda: load(table, U64, near.lanes), near)
 
 
-def read(at: Pointers, size: int | Value, *further: Pointers) -> list[Value]:
-    """Each lane's bytes, as dwords padded with zeros. A lane that is not valid gets zeros.
-
-    Those of the `further` places follow, in which all lanes must be the same distance from where they are in `at`.
-    """
-    moves = [_Move(place, size, temporary(_WIDEST * at.offsets.lanes)) for place in (at, *further)]
+def read(at: Pointers, size: int | Value) -> list[Value]:
+    """Each lane's bytes, as dwords padded with zeros. A lane that is not valid gets zeros."""
+    move = _Move(at, size, temporary(_WIDEST * at.offsets.lanes))
     with cases() as case:
         if isinstance(size, int):
-            with case(reduce(and_, (move.is_whole for move in moves))), cases() as pattern:
-                if size == 4:
-                    with pattern(moves[0].steps_by(4)):
-                        for move in moves:
-                            move.read_consecutive()
-                with pattern(moves[0].steps_by(0)):
-                    for move in moves:
-                        move.read_shared()
-                for group in loop(at.offsets.lanes // GROUP_LANES):
-                    for move in moves:
-                        move.read_group(group * GROUP_LANES)
-        for move in moves:
-            move.read_lanes()
-    return [load(move.cell(0, index), U32, move.lanes) for move in moves for index in range(move.dwords)]
+            with case(at.is_whole):
+                _read_whole([move], size)
+        move.read_lanes()
+    return move.registers()
+
+
+def read_into(op: Registers, size: int, *places: Pointers) -> None:
+    """The whole of a load into its destination. Each lane must be as far from one place to the next as the others.
+
+    A full wave's data goes straight to the registers, and the handler then returns.
+    """
+    dwords = -(-size // 4)
+    with when(reduce(and_, (at.is_whole for at in places))):
+        registers = [op.address("dst") + 4 * op.lanes * dwords * part for part in range(len(places))]
+        _read_whole([_Move(at, size, rows) for at, rows in zip(places, registers, strict=True)], size)
+        leave(op.status)
+    moves = [_Move(at, size, temporary(_WIDEST * op.lanes)) for at in places]
+    for move in moves:
+        move.read_lanes()
+    op.write_dwords("dst", [dword for move in moves for dword in move.registers()])
+
+
+def _read_whole(moves: Sequence["_Move"], size: int) -> None:
+    first = moves[0]
+    with cases() as pattern:
+        if size == 4:
+            with pattern(first.steps_by(4)):
+                for move in moves:
+                    move.read_consecutive()
+        with pattern(first.steps_by(0)):
+            for move in moves:
+                move.read_shared()
+        if size == _WIDEST and first.lanes == 32 and len(moves) == 1:  # as RDNA3's WMMA wants its factors
+            with pattern(first.halves_agree()):
+                for group in loop(2):
+                    first.read_group(group * GROUP_LANES, group * GROUP_LANES + 16)
+        for group in loop(len(first.groups)):
+            for move in moves:
+                move.read_group(group * GROUP_LANES)
 
 
 def write(at: Pointers, size: int | Value, dwords: Sequence[Value]) -> None:
@@ -78,7 +106,7 @@ def write(at: Pointers, size: int | Value, dwords: Sequence[Value]) -> None:
 
     with cases() as case:
         if isinstance(size, int):
-            with case(move.is_whole), cases() as pattern:
+            with case(at.is_whole), cases() as pattern:
                 if size == 4:
                     with pattern(move.steps_by(4)):
                         for first in move.groups:
@@ -104,7 +132,6 @@ class _Move:
         self.dwords = -(-size // 4) if isinstance(size, int) else _WIDEST // 4
         self.piece = Type("u", 8 * min(size, 4)) if isinstance(size, int) else U32
         self.groups = range(0, self.lanes, GROUP_LANES)
-        self.is_whole = (at.valid == -1) if at.table is None else (at.valid == -1) & (at.table == 0)
 
     def cell(self, lane: Value | int, dword: int = 0) -> Value:
         return self.rows + (lane * 4 + 4 * self.lanes * dword)
@@ -126,6 +153,13 @@ class _Move:
         firsts = offsets.shuffle(lane - lane % GROUP_LANES for lane in lanes)
         return ~any_bit((offsets - firsts) ^ vector([lane % GROUP_LANES * step for lane in lanes], U32))
 
+    def halves_agree(self) -> Value:
+        offsets = self._at.offsets
+        return ~any_bit(offsets.shuffle(range(16)) ^ offsets.shuffle(range(16, 32)))
+
+    def registers(self) -> list[Value]:
+        return [load(self.cell(0, index), U32, self.lanes) for index in range(self.dwords)]
+
     def read_consecutive(self) -> None:
         for first in self.groups:
             store(self.cell(first), load(self.pointer(first), U32, GROUP_LANES))
@@ -135,9 +169,10 @@ class _Move:
             for index, dword in enumerate(self._dwords_at(self.pointer(first))):
                 store(self.cell(first, index), dword.broadcast(GROUP_LANES))
 
-    def read_group(self, first: Value) -> None:
+    def read_group(self, first: Value, *alike: Value) -> None:
         for index, dwords in enumerate(self._gather(first)):
-            store(self.cell(first, index), dwords)
+            for lane in (first, *alike):
+                store(self.cell(lane, index), dwords)
 
     def read_lanes(self) -> None:
         store(self.rows, constant(0, U32).broadcast(self.dwords * self.lanes))

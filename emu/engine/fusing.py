@@ -15,19 +15,19 @@ from _rdnasim.forks import no_fork
 from _rdnasim.jit.stopwatch import compiling
 from emu.engine.handlers import code_for
 from emu.engine.linker import Linker, are_linked, has_no_effect, linker_of
-from emu.engine.stretches import is_last, may_be_fused, stretch_of
-from isa.instruction import EXEC_HI, EXEC_LO
+from emu.engine.stretches import is_last, may_be_fused, stretch_of, writes_vgprs
 from isa.kernel import Kernel
 from isa.per_kernel import once_per_kernel
 
 FIRST_LOOK = 1 << 21  # instructions of a kernel, over all its launches. The next looks come at each doubling
 HOT = 1 << 14  # executions of a stretch
+_SELDOM = 0.1  # of them with idle lanes, for which it is then not compiled
 _LONGEST = 96  # instructions
 _PRICE = 400_000  # instructions to be executed, for each that is compiled
 
 
 class Fuser:
-    credit = 256 * _PRICE  # of the process: about 0.4 s of compiling to start with
+    credit = 160 * _PRICE  # of the process: about half a second of compiling to start with
 
     def __init__(self, linker: Linker) -> None:
         self._linker, self._instructions = linker, linker.program.instructions
@@ -45,16 +45,11 @@ class Fuser:
         self._looked_at = self._executed
         with no_fork(), self._lock, compiling:
             is_hot = hits * (self._executed / hits.sum()) >= HOT
-            writes_exec = [index for index in np.flatnonzero(is_hot).tolist() if self._writes_exec(index)]
-            spans = self._spans(ops, is_hot, mode)
-            for first, end in sorted(spans, key=lambda span: -hits[span[0]]):
+            for first, end in sorted(self._spans(ops, is_hot, mode), key=lambda span: -hits[span[0]]):
                 if not ops["span"][first]:
-                    # Where EXEC changes about as often as the stretch runs, it cannot count on having all lanes.
-                    diverges = any(2 * hits[index] >= hits[first] or first <= index < end for index in writes_exec)
-                    self._fuse(ops, first, end, mode, has_all_lanes=not diverges)
-
-    def _writes_exec(self, index: int) -> bool:
-        return not self._instructions[index].writes.isdisjoint((EXEC_LO, EXEC_HI))
+                    writers = [index for index in range(first, end) if writes_vgprs(self._instructions[index])]
+                    partial = ops["partial_hits"][writers].max(initial=0)
+                    self._fuse(ops, first, end, mode, has_all_lanes=bool(partial < _SELDOM * hits[first]))
 
     def _spans(self, ops: NDArray[Any], is_hot: NDArray[np.bool_], mode: int) -> Iterator[tuple[int, int]]:
         """One starts wherever a wave often comes from elsewhere."""

@@ -164,7 +164,7 @@ def reset_machine(machine: Machine, launch: Launch) -> None:
     """Make one whose waves have all ended serve another launch, of the same kernel, block and sizes."""
     for array in (machine.control, machine.access):
         array.view(np.uint8).fill(0)
-    for array in (machine.tickets, machine.scratch, machine.ops["more_hits"]):
+    for array in (machine.tickets, machine.scratch, machine.ops["more_hits"], machine.ops["partial_hits"]):
         array.fill(0)
     machine.paths.group.fill(FREE)
     _aim(machine, launch)

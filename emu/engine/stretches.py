@@ -19,7 +19,7 @@ from emu.codegen.state import COUNT_SHIFT, OP, WAVE, Fields, Status
 from emu.codegen.values import U32, U64, Type, Value, constant
 from emu.semantics import emit
 from isa.classes import Unit, class_of
-from isa.instruction import EXEC_LO, Instruction
+from isa.instruction import EXEC_HI, EXEC_LO, VGPR0, Instruction
 
 _INLINED = frozenset({Unit.VALU, Unit.SALU, Unit.BRANCH})
 _CALLED = re.compile("movrel|swaprel|writelane|pc_|call")  # they choose where they write, or read their address
@@ -30,6 +30,8 @@ class Member(NamedTuple):
     number: int  # within the stretch
     form: Form | None  # None if its handler is called
     record: Record
+    writes_vgprs: bool
+    writes_exec: bool
 
 
 class Stretch(NamedTuple):
@@ -39,7 +41,7 @@ class Stretch(NamedTuple):
     length: int
     lanes: int
     mode: int
-    has_all_lanes: bool  # it executes nothing otherwise
+    has_all_lanes: bool  # it returns before a write to a VGPR that has not
 
     @property
     def inlined(self) -> int:
@@ -48,6 +50,10 @@ class Stretch(NamedTuple):
 
 def may_be_fused(instruction: Instruction) -> bool:
     return not _NEED_THE_LOOP.search(instruction.opcode.name)
+
+
+def writes_vgprs(instruction: Instruction) -> bool:
+    return max(instruction.writes, default=0) >= VGPR0
 
 
 def is_last(instruction: Instruction) -> bool:
@@ -61,30 +67,34 @@ def stretch_of(instructions: Sequence[Instruction], ops: Sequence[Any], mode: in
     members, mode = [], mode & FLOAT_MODE_BITS
     rounds_as_usual = Mode(mode).rounding(SINGLE) is Mode(mode).rounding(DOUBLE) is Rounding.NEAREST
     for number, (instruction, op) in enumerate(zip(instructions, ops, strict=True)):
-        is_simple = class_of(instruction).unit in _INLINED and not _CALLED.search(instruction.opcode.name)
-        if op["handler"] and is_simple and rounds_as_usual:
-            record = {name: op[name].tolist() for name in ("places", "constants")}
-            members.append(Member(number, form_of(instruction, mode), record))
-        elif op["handler"]:
-            members.append(Member(number, None, {}))
+        if not op["handler"]:
+            continue
+        name = instruction.opcode.name
+        is_inlined = rounds_as_usual and class_of(instruction).unit in _INLINED and not _CALLED.search(name)
+        form = form_of(instruction, mode) if is_inlined else None
+        record = {field: op[field].tolist() for field in ("places", "constants") if is_inlined}
+        writes_exec = not instruction.writes.isdisjoint((EXEC_LO, EXEC_HI))
+        members.append(Member(number, form, record, writes_vgprs(instruction), writes_exec))
     return Stretch(tuple(members), len(instructions), instructions[0].wave_size, mode, has_all_lanes)
 
 
 def stretch_ir(stretch: Stretch, symbol: str) -> str:
     with writing() as function:
-        wave, known = Fields(WAVE, WAVE_ADDRESS), Knowledge(stretch.has_all_lanes)
+        wave, known = Fields(WAVE, WAVE_ADDRESS), Knowledge(stretch.lanes)
         mode = wave.get("mode").to(U32)
-        is_unfit = mode & FLOAT_MODE_BITS != stretch.mode
-        if stretch.has_all_lanes:
-            is_unfit |= load(wave.address("sgprs", EXEC_LO), Type("u", stretch.lanes)) != -1
-        with when(is_unfit, rare=True):
+        with when(mode & FLOAT_MODE_BITS != stretch.mode, rare=True):
             leave(_outcome(0))
         for member in stretch.members:
             if member.form is None:
                 _call(member.number, mode)
                 known.results.clear()
             else:
+                if stretch.has_all_lanes and member.writes_vgprs and not known.has_all_lanes:
+                    with when(load(wave.address("sgprs", EXEC_LO), Type("u", stretch.lanes)) != -1, rare=True):
+                        leave(_outcome(member.number))
+                    known.has_all_lanes = True
                 _inline(function, member, known)
+            known.has_all_lanes &= not member.writes_exec
         leave(_outcome(stretch.length))
         function.do("unreachable")
     return function.text(f"i64 @{symbol}{PARAMETERS} nounwind")
@@ -104,7 +114,7 @@ def _call(number: int, mode: Value) -> None:
 
 
 def _inline(function: Function, member: Member, known: Knowledge) -> None:
-    number, form, record = member
+    number, form, record, *_ = member
     assert form is not None
     function.give_up = lambda: leave(_outcome(number))
     status = emit([InlinedOp(half, first_slot, record, known) for half, first_slot in halves_of(form)])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from emu.codegen.operands import Op
+from emu.codegen.registers import split
 from emu.codegen.values import Value, first_of, intrinsic, join, leading_zeros, popcount, select, trailing_zeros
 from emu.semantics.registry import alu, instruction, this_op
 from isa.instruction import EXEC_LO
@@ -49,9 +50,21 @@ alu("v_bfi_b32")(lambda mask, a, b: (a & mask) | (b & ~mask))
 
 alu("s_lshl_b{32,64}")(lambda a, count: a << count)
 alu("s_lshr_b{32,64} s_ashr_i{32,64}")(lambda a, count: a >> count)
-alu("v_lshlrev_b{16,32,64} v_pk_lshlrev_b16 v_dual_lshlrev_b32")(lambda count, a: a << count)
+alu("v_lshlrev_b{16,32} v_pk_lshlrev_b16 v_dual_lshlrev_b32")(lambda count, a: a << count)
 alu("v_lshrrev_b{16,32,64} v_pk_lshrrev_b16 v_ashrrev_i{16,32,64} v_pk_ashrrev_i16")(lambda count, a: a >> count)
 alu("v_lshl_or_b32")(lambda a, count, b: (a << count) | b)
+
+
+@instruction("v_lshlrev_b64")
+def shift_pair_left(op: Op) -> None:
+    """Most addresses are made with it. Shifting the dwords apart spares the host interleaving them."""
+    count = op.read("src0").bits
+    low, high = op.dwords("src1") if op.operands["src1"].per_lane else split(op.bits("src1"))
+    is_far, shifted = count & 32 != 0, low << count
+    carried = (high << count) | (low >> 1 >> ~count)
+    op.write_dwords("dst", [select(is_far, 0, shifted), select(is_far, shifted, carried)])
+
+
 alu("v_alignbit_b32")(lambda high, low, count: intrinsic("fshr", high, low, count))
 alu("v_alignbyte_b32")(lambda high, low, count: intrinsic("fshr", high, low, count * 8))
 

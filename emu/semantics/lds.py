@@ -44,11 +44,12 @@ def _two_addresses(op: Op, size: int, stride: int) -> None:
     """A load if the opcode has a destination, a store if it has data, and an exchange if it has both."""
     memory, offsets = Memory(op, writing="data" in op.operands), [op.record.get(f"offset{n}").to(U32) for n in range(2)]
     places = [at_addresses(op.bits("addr") + offsets[n] * size * stride, op, memory, size, n) for n in range(2)]
+    if "data" not in op.operands:
+        return transfer.read_into(op, size, *places)
     if "dst" in op.operands:
-        op.write_dwords("dst", transfer.read(places[0], size, places[1]))
-    if "data" in op.operands:
-        for at, role in zip(places, ("data", "data1"), strict=True):
-            transfer.write(at, size, op.dwords(role))
+        op.write_dwords("dst", [dword for at in places for dword in transfer.read(at, size)])
+    for at, role in zip(places, ("data", "data1"), strict=True):
+        transfer.write(at, size, op.dwords(role))
 
 
 for size in (4, 8):

@@ -29,6 +29,11 @@ class Data:
         else:
             op.write_dwords("dst", [dwords[0] << (16 * self.half)], only=0xFFFF << (16 * self.half))
 
+    @property
+    def is_plain(self) -> bool:
+        """It fills its registers, with zeros if need be."""
+        return not self.signed and self.half is None
+
     def take(self, op: Op) -> list[Value]:
         return [dword >> (16 * (self.half or 0)) for dword in op.dwords("data")]
 
@@ -44,7 +49,11 @@ STORES = WHOLE | {"b8": Data(1), "b16": Data(2), "d16_hi_b8": Data(1, half=1), "
 
 
 def load_data(locate: Locate, data: Data, op: Op) -> None:
-    data.put(op, transfer.read(locate(op, Memory(op, writing=False), data.size), data.size))
+    at = locate(op, Memory(op, writing=False), data.size)
+    if data.is_plain:
+        transfer.read_into(op, data.size, at)
+    else:
+        data.put(op, transfer.read(at, data.size))
 
 
 def store_data(locate: Locate, data: Data, op: Op) -> None:

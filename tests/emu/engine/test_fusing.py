@@ -1,13 +1,23 @@
 """Fused stretches give what handlers give, rare cases included."""
 
+import random
+from contextlib import suppress
+
+import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
 import emu
 import isa
 from benchmarks import cases
+from emu.codegen.form import Unsupported
+from emu.codegen.state import OP
 from emu.engine import fusing
-from tests.emu.engine.random_programs import compare_fused, execute
+from emu.engine.stretches import may_be_fused, stretch_ir, stretch_of
+from emu.semantics import semantics_of
+from isa.decoder import opcodes
+from isa.targets import TARGETS
+from tests.emu.engine.random_programs import compare_fused, execute, random_instruction
 
 
 @pytest.fixture
@@ -31,6 +41,21 @@ def run_twice(kernel, arguments, **launch):
 @pytest.mark.parametrize(("arch", "wave_size"), [("gfx1100", 32), ("gfx1201", 64)])
 def test_random_instructions(arch, wave_size):
     assert execute(wave_size, arch, wave_size, forms=80, instructions=200, run=compare_fused)["stretches"] > 0
+
+
+@pytest.mark.parametrize(("arch", "wave_size"), [("gfx1100", 64), ("gfx1201", 32)])
+def test_every_opcode_can_be_written_into_a_stretch(arch, wave_size):
+    generator, target, op, inlined = random.Random(0), TARGETS[arch], np.zeros(1, OP), 0
+    op["handler"] = 1
+    for opcode in opcodes(target):
+        instruction = random_instruction(generator, opcode, target, wave_size)
+        halves = [semantics_of(half.opcode.name) for half in (instruction, instruction.dual) if half]
+        if all(half and half.emit for half in halves) and may_be_fused(instruction) and not instruction.undefined:
+            stretch = stretch_of([instruction], op, 0x3F0, has_all_lanes=wave_size == 32)
+            with suppress(Unsupported):
+                llvm.parse_assembly(stretch_ir(stretch, "stretch")).verify()
+                inlined += stretch.inlined
+    assert inlined > 500
 
 
 @pytest.mark.parametrize("make", [cases.gemm, cases.mandel, lambda: cases.alu(4, 100)])

@@ -11,6 +11,7 @@ PATTERNS = {  # each lane's dword
     "consecutive": LANES,
     "consecutive in groups": LANES % 8 + (7 - LANES // 8) * 24,
     "shared in groups": LANES // 8 * 12,
+    "the same in each half": LANES % 16 * 5 + LANES // 32 * 100,
     "one lane astray": np.where(LANES == 21, 200, LANES),
     "scattered": np.random.default_rng(0).permutation(64) * 4,
 }
