@@ -93,7 +93,7 @@ def stretch_ir(stretch: Stretch, symbol: str) -> str:
                     with when(load(wave.address("sgprs", EXEC_LO), Type("u", stretch.lanes)) != -1, rare=True):
                         leave(_outcome(member.number))
                     known.has_all_lanes = True
-                _inline(function, member, known)
+                _inline(function, member, known, mode)
             known.has_all_lanes &= not member.writes_exec
         leave(_outcome(stretch.length))
         function.do("unreachable")
@@ -104,16 +104,22 @@ def _outcome(count: Value | int, status: Value | int = Status.NEXT) -> Value:
     return constant(0, U64) + count * (1 << COUNT_SHIFT) + status
 
 
-def _call(number: int, mode: Value) -> None:
+def _linked_record(number: int, mode: Value) -> Value:
+    """Its address. Each executor has its own records, and this one may not have met the instruction yet."""
     op = Fields(OP, address := OP_ADDRESS + number * OP.itemsize)
     with when((op.get("mode") ^ mode) & op.get("mode_mask") != 0, rare=True):
         leave(_outcome(number))
-    status = call(op.get("handler"), WAVE_ADDRESS, address)
+    return address
+
+
+def _call(number: int, mode: Value) -> None:
+    address = _linked_record(number, mode)
+    status = call(Fields(OP, address).get("handler"), WAVE_ADDRESS, address)
     with when(status >= Status.BRANCH, rare=True):
         leave(_outcome((status < Status.BAD_ADDRESS).to(U64) + number, status))
 
 
-def _inline(function: Function, member: Member, known: Knowledge) -> None:
+def _inline(function: Function, member: Member, known: Knowledge, mode: Value) -> None:
     number, form, record, *_ = member
     assert form is not None
     function.give_up = lambda: leave(_outcome(number))
@@ -121,4 +127,5 @@ def _inline(function: Function, member: Member, known: Knowledge) -> None:
     if status is not Status.NEXT:
         status = status.to(U64) if isinstance(status, Value) else constant(status, U64)
         with when(status != Status.NEXT):
+            _linked_record(number, mode)  # the loop reads a branch's target from it
             leave(_outcome((status < Status.BAD_ADDRESS).to(U64) + number, status))

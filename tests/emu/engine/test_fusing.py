@@ -12,7 +12,10 @@ import isa
 from benchmarks import cases
 from emu.codegen.form import Unsupported
 from emu.codegen.state import OP
+from emu.device.options import LaunchOptions
+from emu.device.state import DeviceState
 from emu.engine import fusing
+from emu.engine.executor import run_untimed, untimed_executors
 from emu.engine.stretches import may_be_fused, stretch_ir, stretch_of
 from emu.semantics import semantics_of
 from isa.decoder import opcodes
@@ -90,6 +93,16 @@ def test_a_fault_within_a_stretch_names_its_instruction(eager):
         messages.append(str(fault.value))
         run_twice(kernel, lambda: [np.zeros(512, np.uint32)], grid=16, block=32)
     assert messages[0] == messages[1]
+
+
+def test_an_executor_that_has_linked_nothing_takes_over_the_stretches(eager):
+    case = cases.alu(4, 100)
+    with DeviceState.for_kernel(case.kernel).launching(case.kernel, case.arguments(), LaunchOptions(4)) as launch:
+        [late], [first] = (untimed_executors(launch.fork(), threads=1) for _ in range(2))
+        run_untimed([first])
+        late.linker.link_stretches(late.machine.ops)
+        run_untimed([late])
+    assert late.machine.ops["span"].any() and late.hits.tolist() == first.hits.tolist()
 
 
 def test_nothing_is_compiled_without_credit(eager, monkeypatch):
