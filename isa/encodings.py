@@ -175,7 +175,6 @@ DESTINATION_BYTE_SEL = Field.parse("14:13")
 DPP8, DPP8_FI, DPP16 = 233, 234, 250
 DPP_ENCODINGS = frozenset({"VOP1", "VOP2", "VOPC", "VOP3", "VOP3SD", "VOP3P"})
 LITERAL_ENCODINGS = DPP_ENCODINGS | {"SOP1", "SOP2", "SOPC", "SOPK", "VOPD"}
-DPP_SOURCE = Field.parse("7:0")
 DPP8_MODIFIERS = fields("dpp8=31:8")
 DPP16_MODIFIERS = fields("neg=22,20 abs=23,21 dpp_ctrl=16:8 row_mask=31:28 bank_mask=27:24 bound_ctrl=19 fi=18")
 # The values of `dpp_ctrl`: the first, and the arguments that follow from there.
@@ -189,6 +188,11 @@ DPP_CONTROLS = {
     "row_share": (0x150, range(16)),
     "row_xmask": (0x160, range(16)),
 }
+
+
+def dpp_source(size: int) -> Field:
+    """The real `src0`, in the word that follows an encoding of this size."""
+    return Field.parse(f"{8 * size + 7}:{8 * size}")
 
 
 def dpp_control(value: int) -> tuple[str, int] | None:

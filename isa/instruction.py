@@ -12,6 +12,7 @@ SHARED_BASE, SHARED_LIMIT, PRIVATE_BASE, PRIVATE_LIMIT = 235, 236, 237, 238
 VCCZ, EXECZ, SCC = 251, 252, 253
 LITERAL = 255  # the source code of a constant that follows the instruction
 VGPR0 = 256  # where v0 stands in `Instruction.reads` and `Instruction.writes`
+OFFSETS = ("offset", "offset0", "offset1")  # the modifiers that are added to an address
 
 
 class Space(Enum):
@@ -82,7 +83,7 @@ class Opcode:
 UNKNOWN = Opcode(".long", "", 0)  # four bytes that decode to nothing
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # never changed, but a frozen one takes half as long again to decode
 class Instruction:
     address: int
     size: int  # in bytes

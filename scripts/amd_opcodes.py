@@ -103,7 +103,8 @@ _RDNA2_NAMES = """s_inst_prefetch v_fmac_legacy_f32 v_fma_legacy_f32 v_mul_legac
     s_orn1_saveexec_b32 s_orn2_saveexec_b32"""
 _SYNONYMS = """ds_subrev_u32 ds_subrev_u64 ds_subrev_rtn_u32 ds_subrev_rtn_u64 image_atomic_min_num_flt
     image_atomic_max_num_flt s_add_u64 s_sub_u64 v_add3_nc_u32 v_xor_add_u32 v_interp_p2_new_f32 v_cmp_tru_i32
-    v_cmp_tru_i64 v_cmp_tru_u32 v_cmp_tru_u64 v_cmpx_tru_i32 v_cmpx_tru_i64 v_cmpx_tru_u32 v_cmpx_tru_u64"""
+    v_cmp_tru_i64 v_cmp_tru_u32 v_cmp_tru_u64 v_cmpx_tru_i32 v_cmpx_tru_i64 v_cmpx_tru_u32 v_cmpx_tru_u64
+    bvh_intersect_ray bvh64_intersect_ray bvh8_intersect_ray bvh_dual_intersect_ray"""
 
 
 @dataclass

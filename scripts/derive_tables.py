@@ -31,6 +31,7 @@ TABLES = Path(__file__).parent.parent / "isa" / "tables"
 SAMPLES = {"null": NULL, "m0": M0, "exec": EXEC_LO, "special": SHARED_BASE, "inline": 129, "literal": LITERAL}
 NOTICE = "# Written by scripts/derive_tables.py. README.md explains the format."
 DUAL_MOV = 8
+_RENAMED = {"lds": "d", "bvh": "i"}  # the first letter of what these are called now
 BY_BIT = ("op_sel", "op_sel_hi", "neg_lo", "neg_hi", "index_key")  # LLVM accepts these for some operands only
 Probe = tuple[str, str]  # an operand's role and a class or mark, or "" or a bit's number and a modifier
 
@@ -182,7 +183,7 @@ def aliases(rows: list[Row], target: Target) -> dict[str, str]:
     old = known_mnemonics(sorted(earlier_names() - {row.name for row in rows}), target.name)
     texts = disassemble([encode(row, target.generation, {}, {}) for row in rows if row.encoding != "VOPD"], target.name)
     operands = sorted({(text[0], text.partition(" ")[2]) for text in texts if text})
-    asked = [(name, rest) for name in old for letter, rest in operands if letter in (name[0], name.lstrip("l")[0])]
+    asked = [(name, rest) for name in old for letter, rest in operands if letter == _RENAMED.get(name[:3], name[0])]
     codes = assemble([f"{name} {rest}" for name, rest in asked], target.name)
     found = {name: code for (name, _), code in zip(asked, codes, strict=True) if code}
     now = zip(found, disassemble(list(found.values()), target.name), strict=True)

@@ -1,13 +1,13 @@
 """What a handler is compiled for. Instructions that differ only in registers, constants and offsets share a form."""
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from emu.codegen.floats import FORMATS
 from emu.codegen.mode import FLOAT_MODE_BITS
 from emu.codegen.state import MAX_OPERANDS
-from isa.instruction import EXEC_HI, EXEC_LO, NULL, Instruction, Operand, Space
+from isa.instruction import EXEC_HI, EXEC_LO, NULL, OFFSETS, Instruction, Operand, Space
 
-OFFSETS = ("offset", "offset0", "offset1")  # the modifiers that a handler reads from its OP
 _WITHOUT_EFFECT = frozenset({"glc", "slc", "dlc", "th", "scope"})  # cache policy
 _SELECTORS = frozenset({"hwreg", "sendmsg"})  # immediates that say what the instruction does
 
@@ -72,6 +72,15 @@ def form_of(instruction: Instruction, mode: int) -> Form:
         not instruction.writes.isdisjoint((EXEC_LO, EXEC_HI)),
         form_of(instruction.dual, mode) if instruction.dual else None,
     )
+
+
+def kind_of(operand: Operand) -> Hashable:
+    """All that `form_of` reads of an operand."""
+    is_special = operand.space is Space.SGPR and operand.index + operand.dwords > NULL
+    is_immediate = operand.space is Space.CONSTANT and operand.index == 0  # as a selector is
+    own = operand.index if is_special else operand.value if is_immediate else None
+    flags = operand.space is Space.VGPR, operand.neg, operand.abs, operand.high
+    return operand.role, operand.type, operand.dwords, flags, own
 
 
 def _operand_form(operand: Operand, instruction: Instruction) -> OperandForm:

@@ -1,25 +1,29 @@
-"""Instructions become OP records, each when a wave first reaches it."""
+"""Instructions become OP records, a straight run at a time, when a wave first reaches it."""
 
 import threading
+from collections.abc import Hashable
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from _rdnasim.forks import no_fork
-from emu.codegen.form import OFFSETS, Unsupported, form_of, mode_mask
+from emu.codegen.form import Unsupported, form_of, kind_of, mode_mask
 from emu.codegen.state import LDS_APERTURE, MAX_OPERANDS, OP, SCC_SLOT, SCRATCH_APERTURE, SINK_SLOT, ZERO_SLOT
 from emu.engine.handlers import handler_for
 from emu.semantics import refusal, semantics_of
 from isa import instruction as registers
-from isa.instruction import UNKNOWN, Instruction, Operand, Space
+from isa.instruction import OFFSETS, UNKNOWN, Instruction, Operand, Space
 from isa.kernel import Kernel, allocated_vgprs
 from isa.per_kernel import once_per_kernel
 from isa.sources import type_bits
 
 NO_HANDLER = 0  # of an instruction without effect
 _STRIDE = 16  # the longest
+_LONGEST_RUN = 1024  # of instructions that are linked at once
+_UNUSED = [(0, 0, 0)] * MAX_OPERANDS
+_SETS_MODE = frozenset({"s_setreg_b32", "s_setreg_imm32_b32", "s_round_mode", "s_denorm_mode"})
 _UNLINKED = 1 << 30  # a reserved bit of MODE, which `mode_mask` makes every wave disagree with
 
 _APERTURES = {
@@ -28,6 +32,14 @@ _APERTURES = {
     registers.PRIVATE_BASE: SCRATCH_APERTURE << 32,
     registers.PRIVATE_LIMIT: SCRATCH_APERTURE << 32 | 0xFFFFFFFF,
 }
+
+
+class _Plan(NamedTuple):
+    """What instructions of one form share."""
+
+    row: tuple[int, int, int]  # the handler, the mode and its mask
+    inexact: tuple[str, ...]
+    ends_run: bool  # the next instruction may not be reached, or not in this mode
 
 
 class Linker:
@@ -41,7 +53,12 @@ class Linker:
         following = self.addresses + [each.size for each in self.program.instructions]
         ends = np.flatnonzero(following != np.append(self.addresses[1:], -1)) + 1
         self._ops["end"] = np.append(np.repeat(ends, np.diff(ends, prepend=0)), len(self._ops))
-        self._inexact: dict[int, list[str]] = {}
+        self._ops["next_address"][:-1], self._ops["target"] = following, len(self._ops) - 1
+        self._columns = {name: self._ops[name] for name in OFFSETS}
+        self._inexact: dict[int, tuple[str, ...]] = {}
+        self._kinds: dict[Hashable, int] = {}
+        self._located: dict[int, tuple[int, int, int]] = {}  # by an operand's id, since the decoder shares them
+        self._plans: dict[Hashable, _Plan] = {}
         self._lock = threading.Lock()
 
     def ops(self) -> NDArray[Any]:
@@ -50,11 +67,16 @@ class Linker:
             return self._ops.copy()
 
     def link(self, ops: NDArray[Any], index: int, mode: int) -> None:
-        """Make `ops[index]` right for a wave in this mode. Raises `Unsupported`."""
+        """Make `ops[index]` right for a wave in this mode, and what is sure to follow it. Raises `Unsupported`."""
         with no_fork(), self._lock:
-            if not are_linked(self._ops[index], mode):
-                self._ops[index] = self._record(index, mode)
-            ops[index], ops["more_hits"][index] = self._ops[index], ops["more_hits"][index]
+            if are_linked(self._ops[index], mode):
+                run = slice(index, index + _LONGEST_RUN)  # another executor has been here
+                run = slice(index, index + int(np.argmin(np.append(are_linked(self._ops[run], mode), False))))
+            else:
+                run = self._link_run(index, mode)
+            hits = ops["more_hits"][run].copy()
+            ops[run] = self._ops[run]
+            ops["more_hits"][run] = hits
 
     def add_stretch(self, first: int, span: int, address: int) -> None:
         with no_fork(), self._lock:
@@ -69,41 +91,84 @@ class Linker:
         with no_fork(), self._lock:
             return tuple(sorted({name for index, names in self._inexact.items() if hits[index] for name in names}))
 
-    def _record(self, index: int, mode: int) -> tuple[Any, ...]:
-        instructions = self.program.instructions
-        instruction, handler = instructions[index], self._handler(index, mode)
-        places, constants = [0] * MAX_OPERANDS, [0] * MAX_OPERANDS
-        for first_slot, half in ((0, instruction), (MAX_OPERANDS // 2, instruction.dual)):
-            for slot, operand in enumerate(half.operands if half and handler != NO_HANDLER else (), first_slot):
-                places[slot], constants[slot] = self._locate(operand, instruction.wave_size)
-        following, nowhere = instruction.address + instruction.size, len(self._ops) - 1
-        target = instruction.branch_target
-        fields: dict[str, Any] = {name: instruction.modifiers.get(name, 0) for name in OFFSETS} | {
-            "handler": handler,
-            "mode": mode & mode_mask(instruction),
-            "mode_mask": mode_mask(instruction),
-            "stride": 1 + len(list(takewhile(has_no_effect, instructions[index + 1 : index + _STRIDE]))),
-            "target": nowhere if target is None else self.program.index_at.get(target, nowhere),
-            "places": places,
-            "next_address": following,
-            "constants": constants,
-        }
-        return tuple(fields.get(name, self._ops[name][index]) for name in OP.names or ())
+    def _link_run(self, first: int, mode: int) -> slice:
+        rows: list[tuple[int, int, int]] = []
+        places: list[int] = []
+        constants: list[int] = []
+        for index, instruction in enumerate(self.program.instructions[first : first + _LONGEST_RUN], first):
+            try:
+                kinds, place, constant = self._operands(instruction)
+                plan = self._plan(instruction, kinds, mode)
+            except Unsupported:
+                if rows:
+                    break
+                self._new_plan(instruction, mode)  # its objection comes before an operand's
+                raise
+            rows.append(plan.row)
+            places += place
+            constants += constant
+            if plan.inexact:
+                self._inexact[index] = plan.inexact
+            if instruction.modifiers:
+                for name in instruction.modifiers.keys() & OFFSETS:
+                    self._columns[name][index] = instruction.modifiers[name]
+            if plan.ends_run:
+                break
+        run = slice(first, first + len(rows))
+        ops = self._ops[run]
+        ops["handler"], ops["mode"], ops["mode_mask"] = np.array(rows).T
+        ops["places"] = np.array(places, np.uint16).reshape(-1, MAX_OPERANDS)
+        ops["constants"] = np.array(constants, np.uint64).reshape(-1, MAX_OPERANDS)
+        ops["stride"] = self._strides(run)
+        if (target := self.program.instructions[run.stop - 1].branch_target) is not None:
+            ops["target"][-1] = self.program.index_at.get(target, len(self._ops) - 1)
+        return run
 
-    def _handler(self, index: int, mode: int) -> int:
-        instruction = self.program.instructions[index]
-        if instruction.opcode is UNKNOWN or instruction.undefined:
+    def _strides(self, run: slice) -> Any:
+        beyond = takewhile(has_no_effect, self.program.instructions[run.stop : run.stop + _STRIDE])
+        indices = np.arange(run.start, run.stop)
+        effective = np.append(indices[self._ops["handler"][run] != NO_HANDLER], run.stop + len(list(beyond)))
+        return np.minimum(effective[np.searchsorted(effective, indices, "right")] - indices, _STRIDE)
+
+    def _operands(self, instruction: Instruction) -> tuple[tuple[int, ...], ...]:
+        """The kinds, the places and the constants of all its slots."""
+        operands, known = instruction.operands, self._located
+        located = [known.get(id(each)) or self._new_operand(each, instruction) for each in operands]
+        if instruction.dual:
+            located += _UNUSED[len(located) : MAX_OPERANDS // 2]
+            located += [
+                known.get(id(each)) or self._new_operand(each, instruction) for each in instruction.dual.operands
+            ]
+        return tuple(zip(*located, *_UNUSED[len(located) :], strict=True))
+
+    def _new_operand(self, operand: Operand, instruction: Instruction) -> tuple[int, int, int]:
+        if has_no_effect(instruction):
+            return _UNUSED[0]
+        kind = self._kinds.setdefault(kind_of(operand), len(self._kinds) + 1)
+        located = self._located[id(operand)] = kind, *self._locate(operand, instruction.wave_size)
+        return located
+
+    def _plan(self, instruction: Instruction, kinds: tuple[int, ...], mode: int) -> _Plan:
+        modifiers = instruction.modifiers and [item for item in instruction.modifiers.items() if item[0] not in OFFSETS]
+        second = instruction.dual and instruction.dual.opcode.name
+        key = id(instruction.opcode), second, instruction.undefined, kinds, mode, *modifiers
+        return self._plans.get(key) or self._plans.setdefault(key, self._new_plan(instruction, mode))
+
+    def _new_plan(self, instruction: Instruction, mode: int) -> _Plan:
+        opcode = instruction.opcode
+        if opcode is UNKNOWN or instruction.undefined:
             raise Unsupported(f"it is an illegal instruction on {instruction.target.name}")
-        semantics = semantics_of(instruction.opcode.name)
+        semantics = semantics_of(opcode.name)
         if semantics is None:
-            raise Unsupported(refusal(instruction.opcode) or "rdnasim has no semantics for it")
+            raise Unsupported(refusal(opcode) or "rdnasim has no semantics for it")
+        ends_run = not opcode.traits.isdisjoint({"jump", "call", "conditional", "end"}) or opcode.name in _SETS_MODE
+        modes = mode & mode_mask(instruction), mode_mask(instruction)
         if semantics.emit is None:
-            return NO_HANDLER
+            return _Plan((NO_HANDLER, *modes), (), ends_run)
         form = form_of(instruction, mode)
-        for half in filter(None, (form, form.dual)):
-            if (meaning := semantics_of(half.name)) and meaning.inexact(half):
-                self._inexact.setdefault(index, []).append(half.name)
-        return handler_for(form)
+        halves = filter(None, (form, form.dual))
+        inexact = tuple(half.name for half in halves if (meaning := semantics_of(half.name)) and meaning.inexact(half))
+        return _Plan((handler_for(form), *modes), inexact, ends_run)
 
     def _locate(self, operand: Operand, lanes: int) -> tuple[int, int]:
         """An operand's place and its constant."""

@@ -49,13 +49,13 @@ def source_texts(kernel: Kernel) -> dict[str, list[str]]:
 @once_per_kernel
 def _table_of(kernel: Kernel) -> LineTable:
     try:
-        return line_table(Elf(kernel.file))
+        return _line_table(Elf(kernel.file))
     except Exception as error:  # pyelftools reports damage by whatever exception it runs into
         warnings.warn(f"the debug information of {kernel.name} cannot be read: {error!s:.100}", stacklevel=2)
         return LineTable([], {})
 
 
-def line_table(file: Elf) -> LineTable:
+def _line_table(file: Elf) -> LineTable:
     table = LineTable([], {})
     if not file.named(".debug_line"):
         return table
@@ -70,6 +70,15 @@ def line_table(file: Elf) -> LineTable:
                 table.rows.append((range(state.address, following.address), SourceLine(name, state.line, text)))
     table.rows.sort(key=lambda row: row[0].start)
     return table
+
+
+def file_names(file: Elf) -> list[str]:
+    """Those of the first unit, by number."""
+    if not file.named(".debug_line"):
+        return []
+    dwarf = _dwarf(file)
+    program = next(filter(None, map(dwarf.line_program_for_CU, dwarf.iter_CUs())), None)
+    return [name for name, _ in _files(program.header).values()] if program else []
 
 
 def _files(header: Any) -> dict[int, tuple[str, list[str]]]:

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from posixpath import normpath
@@ -12,14 +12,12 @@ import msgpack
 from _rdnasim import cache
 from _rdnasim.errors import InputError, located
 from _rdnasim.files import read_text
-from isa.analysis.lines import line_table
+from isa.analysis.lines import file_names
 from isa.clang import hip, opencl
 from isa.clang.finder import find_clang, target_flags
 from isa.clang.recipe import Built, Recipe
 from isa.objects.elf import Elf
-from isa.objects.line_table import debug_sections
 from isa.objects.relink import linked
-from isa.objects.writer import FIRST_ADDRESS
 from isa.options import Options
 from isa.targets import DEFAULT_TARGET, Target
 
@@ -27,7 +25,7 @@ _SOURCE_LINES = "-gline-tables-only", "-gdwarf-5", "-gembed-source", "-fdebug-co
 _ASSEMBLY_LINES = "-g", "-gdwarf-5", "-fdebug-compilation-dir=.", "-Wa,-L"  # the last keeps local labels
 # With this feature, LLVM 22 can lose one half of a vector of 16-bit values.
 _NO_TRUE16 = "-Xclang", "-target-feature", "-Xclang", "-real-true16"
-_FORMAT = "4"  # of a cache entry: change it with what `linked` writes
+_FORMAT = "5"  # of a cache entry: change it with what `linked` writes
 _MACRO_BYTES = 512 << 20  # clang has no limit of its own on what macros expand to
 
 _PLAIN_MACRO = re.compile(r"-D(?!_|HIP|NDEBUG|RDNASIM)\w.*")  # one that no prefix reads
@@ -64,7 +62,7 @@ def build(
         quick = base.precompiled().with_flags(*own_flags) if base.is_stable and has_plain_flags else recipe
         code, messages = _compile(quick, recipe, source, origin, language)
         with located(origin):
-            code = linked(code, target, _with_source(code, origin, written) if written else None)
+            code = linked(code, target, list(_files_of_assembly(code, origin, written)) if written else ())
         if not re.search(_UNREPORTED_INCLUDE, text) and whole_text() == text:  # a header may have been saved meanwhile
             cache.store("clang", key, msgpack.packb([code, messages]))
     if names := sorted(set(re.findall(_APPROXIMATED, messages))):
@@ -98,19 +96,13 @@ def _recipe(source: bytes, language: str, target: Target, options: Options) -> R
     return replace(plain.with_flags(*modes, *_ASSEMBLY_LINES), max_bytes=_MACRO_BYTES + 32 * len(source))
 
 
-def _with_source(code: bytes, origin: str, written: str) -> dict[str, bytes] | None:
-    """Debug sections for the linked code. clang's assembler writes a line table, but cannot embed the files."""
-    file, name = Elf(code), Path(origin).name.strip("<>")
-    rows = line_table(file).rows
-    if not rows:
-        return None
-    names = {line.file: name if line.file == normpath(origin) else line.file for _, line in rows}
-    texts = dict.fromkeys(names.values(), "")
-    for path in texts:
-        with suppress(InputError):
-            texts[path] = written if path == name else read_text(path)
-    moved = ((FIRST_ADDRESS + addresses.start, names[line.file], line.line) for addresses, line in rows)
-    return debug_sections(moved, range(FIRST_ADDRESS, FIRST_ADDRESS + rows[-1][0].stop), texts)
+def _files_of_assembly(code: bytes, origin: str, written: str) -> Iterator[tuple[str, str]]:
+    """The names and texts for its line table, which clang's assembler writes without the texts."""
+    for path in file_names(Elf(code)):
+        if path in (normpath(origin), name := Path(origin).name.strip("<>")):
+            yield name, written
+        else:
+            yield path, read_text(path) if Path(path).is_file() else ""
 
 
 def _compile(quick: Recipe, recipe: Recipe, source: bytes, origin: str, language: str) -> Built:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from isa.decoder import decode
+from isa.decoder import decode, instructions_in
 from isa.instruction import VGPR0
 from isa.kernel import Descriptor, check_code_size
 from isa.objects import elf
@@ -41,7 +41,7 @@ def bare_descriptor(code: bytes, target: Target, options: Options) -> Descriptor
     """Gives the code the VGPRs that it writes, and LDS and scratch if it could reach them."""
     check_code_size(len(code))
     wave_size, vgprs, lds_bytes, scratch_bytes = options.wave_size or 32, 1, 0, 0
-    for instruction in decode(code, target, wave_size):
+    for instruction in instructions_in(code, target, wave_size):
         opcode, written = instruction.opcode, max(instruction.writes, default=0) - VGPR0 + 1
         vgprs = max(vgprs, VGPR_COUNT if "relative" in opcode.traits and written > 0 else written)
         if opcode.encoding in ("DS", "FLAT") and opcode.traits & {"load", "store", "atomic", "reads_m0"}:

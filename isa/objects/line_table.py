@@ -1,10 +1,10 @@
 """Writing DWARF 5 that gives the line of each instruction, with the text of its files."""
 
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-Row = tuple[int, str, int]  # an address, and the file and the line of the code from there on
+Row = tuple[int, int]  # an offset into the code, and the line of the code from there on
 
 _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE = b"\x01", b"\x02", b"\x03", b"\x04"
 _SET_ADDRESS, _END_SEQUENCE = b"\0\x09\x02", b"\0\x01\x01"
@@ -15,24 +15,31 @@ _FILE_FORMAT = b"\x03\x01\x08\x02\x0b\x81\x40\x08"  # the path, the folder's num
 _ABBREVIATIONS = b"\x01\x11\0\x10\x17\x11\x01\x12\x07\0\0\0"  # a unit with stmt_list, low_pc and high_pc
 
 
-def debug_sections(rows: Iterable[Row], code: range, texts: Mapping[str, str]) -> dict[str, bytes]:
-    """`rows` rise through `code`, and `texts` has each of their files."""
-    numbers = {name: number for number, name in enumerate(texts)}
-    steps = [_SET_ADDRESS, code.start.to_bytes(8, "little")]
-    address, file, line = code.start, None, 1
-    for next_address, next_file, next_line in rows:
-        if next_file != file:
-            steps.append(_SET_FILE + _number(numbers[next_file]))
-        steps.append(_step(next_address - address, next_line - line))
-        address, file, line = next_address, next_file, next_line
-    steps += _ADVANCE_PC, _number(code.stop - address), _END_SEQUENCE
-    files = b"".join(_string(name) + b"\0" + _string(text) for name, text in texts.items())
-    header = _PARAMETERS + _FOLDERS + _FILE_FORMAT + _number(len(texts)) + files
+def debug_sections(rows: Iterable[Row], code: range, name: str, text: str) -> dict[str, bytes]:
+    """`rows` rise through `code`, and are lines of one file."""
+    steps = [_SET_ADDRESS, code.start.to_bytes(8, "little"), _SET_FILE, b"\0"]
+    offset, line = 0, 1
+    for next_offset, next_line in rows:
+        steps.append(_step(next_offset - offset, next_line - line))
+        offset, line = next_offset, next_line
+    steps += _ADVANCE_PC, _number(len(code) - offset), _END_SEQUENCE
     return {
         ".debug_abbrev": _ABBREVIATIONS,
         ".debug_info": _sized(struct.pack("<HBBIBIQQ", 5, 1, 8, 0, 1, 0, code.start, len(code))),
-        ".debug_line": _sized(struct.pack("<HBB", 5, 8, 0) + _sized(header) + b"".join(steps)),
+        ".debug_line": _table(_PARAMETERS, [(name, text)], b"".join(steps)),
     }
+
+
+def with_files(table: bytes, files: Sequence[tuple[str, str]]) -> bytes:
+    """A `.debug_line` of one unit, with these names and texts for its files."""
+    header = table[12 : 12 + int.from_bytes(table[8:12], "little")]
+    return _table(header[: 5 + header[5]], files, table[12 + len(header) :])
+
+
+def _table(parameters: bytes, files: Sequence[tuple[str, str]], steps: bytes) -> bytes:
+    entries = b"".join(_string(name) + b"\0" + _string(text) for name, text in files)
+    header = parameters + _FOLDERS + _FILE_FORMAT + _number(len(files)) + entries
+    return _sized(struct.pack("<HBB", 5, 8, 0) + _sized(header) + steps)
 
 
 @lru_cache(maxsize=1024)

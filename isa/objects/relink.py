@@ -1,18 +1,19 @@
 """An unlinked object as a linked one, which other tools and a card's loader can read."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from isa.objects import elf
 from isa.objects.elf import Elf, Section
+from isa.objects.line_table import with_files
 from isa.objects.linker import Image
 from isa.objects.writer import FIRST_ADDRESS, code_object_file
 from isa.targets import Target
 
 
-def linked(data: bytes, target: Target, debug: Mapping[str, bytes] | None = None) -> bytes:
+def linked(data: bytes, target: Target, sources: Sequence[tuple[str, str]] = ()) -> bytes:
     """The code becomes `.text`, and all else that is loaded `.rodata`. Metadata is kept.
 
-    So is debug information, unless `debug` has other sections for it.
+    So is debug information. `sources` are a name and a text for each file of its line table, if that has no texts.
     """
     file = Elf(data)
     image = Image(file, FIRST_ADDRESS)
@@ -32,9 +33,11 @@ def linked(data: bytes, target: Target, debug: Mapping[str, bytes] | None = None
         for symbol in file.symbols()
         if symbol.name and symbol.type <= elf.FUNCTION and (address := image.address(symbol)) is not None
     ]
-    debug = debug or {
+    debug = {
         part.name: image.unloaded_section(n) for n, part in enumerate(file.sections) if part.name.startswith(".debug_")
     }
+    if sources:
+        debug[".debug_line"] = with_files(debug[".debug_line"], sources)
     return code_object_file(
         target,
         sections,

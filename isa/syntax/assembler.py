@@ -16,16 +16,17 @@ from isa.objects.writer import FIRST_ADDRESS, code_object_file
 from isa.options import Options
 from isa.syntax import directives
 from isa.syntax.encoder import encode
-from isa.syntax.expressions import Address, as_integer, resolve
+from isa.syntax.expressions import Address, Scope, as_integer, resolve
 from isa.syntax.pasted import BRANCH_LABEL
-from isa.syntax.program import Program
+from isa.syntax.program import MAX_SECTION_BYTES, Program
+from isa.syntax.renumbering import Assembled
 from isa.syntax.source import Source
 from isa.syntax.tokens import END, AssemblyError, Tokens
 from isa.targets import DEFAULT_TARGET, target_for
 
 _TARGET = re.compile(r'\s*\.amdgcn_target\s+"[^"]*?--([\w-]+)', re.IGNORECASE)
 _WAVE_SIZE = re.compile(r"\s*\.amdhsa_wavefront_size32\s+([01])\s*$", re.IGNORECASE)
-_NEXT_FREE = {".amdgcn.next_free_vgpr": range(VGPR0, 2 * VGPR0), ".amdgcn.next_free_sgpr": range(VCC_LO)}
+_NEXT_FREE = _NEXT_VGPR, _NEXT_SGPR = ".amdgcn.next_free_vgpr", ".amdgcn.next_free_sgpr"
 _S_ENDPGM = bytes.fromhex("0000b0bf")
 _FLAGS = {".text": elf.ALLOC | elf.EXECUTE, ".rodata": elf.ALLOC}
 
@@ -59,15 +60,7 @@ def _assemble(source: Source, options: Options) -> bytes:
     target = options.target or DEFAULT_TARGET
     program = Program(target, options.wave_size or 32, options.wgp_mode)
     program.scope.symbols |= dict.fromkeys(_NEXT_FREE, 0) | {".amdgcn.gfx_generation_number": target.generation}
-    for line, statement in enumerate(source.statements, start=1):
-        if statement.strip().lower() == ".end":
-            break
-        if statement and not statement.isspace():
-            program.line, start = line, len(program.text.data)
-            with _reporting(source, line):
-                _statement_or_encoding(statement, program, source)
-            if len(program.text.data) > start:
-                program.lines.append((start, line))
+    _read(source, program)
     if program.block:
         raise source.error(program.block.line, 1, "this .amdhsa_kernel has no .end_amdhsa_kernel")
     if not program.text.data:
@@ -86,6 +79,26 @@ def _assemble(source: Source, options: Options) -> bytes:
     return _file(program, source)
 
 
+def _read(source: Source, program: Program) -> None:
+    text, scope = program.text, program.scope
+    for line, statement in enumerate(source.statements, start=1):
+        if not statement or statement.isspace():
+            continue
+        start = len(text.data)
+        known = program.renumbering.find(statement)
+        if known and scope.segment is text and not program.block and start < MAX_SECTION_BYTES - len(known.code):
+            text.data += known.code
+            _count_registers(known, scope)
+        elif statement.strip().lower() == ".end":
+            break
+        else:
+            program.line = line
+            with _reporting(source, line):
+                _statement_or_encoding(statement, program, source)
+        if len(text.data) > start:
+            program.lines.append((start, line))
+
+
 @contextmanager
 def _reporting(source: Source, line: int) -> Iterator[None]:
     try:
@@ -98,15 +111,16 @@ def _reporting(source: Source, line: int) -> Iterator[None]:
 
 def _statement_or_encoding(statement: str, program: Program, source: Source) -> None:
     try:
-        _statement(Tokens(statement), program)
+        _statement(statement, program)
     except AssemblyError as error:
         if not source.listing or program.line not in source.listing.encodings:
             raise
         warnings.warn(f"{source.origin}:{program.line}: {error}, so the bytes in its comment are used", stacklevel=1)
-        _statement(Tokens(source.listing.encodings[program.line]), program)
+        _statement(source.listing.encodings[program.line], program)
 
 
-def _statement(tokens: Tokens, program: Program) -> None:
+def _statement(statement: str, program: Program) -> None:
+    tokens = Tokens(statement)
     while tokens.peek() == ":":
         directives.label(tokens, program)
     if tokens.next == END:
@@ -114,7 +128,7 @@ def _statement(tokens: Tokens, program: Program) -> None:
     if program.block or tokens.peek() == "=" or tokens.next.startswith("."):
         directives.directive(tokens, program)
         return
-    column = tokens.column
+    column, has_label, lookups = tokens.column, tokens.position > 0, program.scope.lookups
     if program.scope.segment is not program.text:
         raise AssemblyError("instructions belong in the .text section", column)
     encoded = encode(tokens, program.scope, program.target, program.wave_size)
@@ -124,9 +138,21 @@ def _statement(tokens: Tokens, program: Program) -> None:
             Address(program.text, len(program.text.data) + fixup.offset), fixup.size, fixup.value, column
         )
     program.emit(instruction.code, column)
-    for name, registers in _NEXT_FREE.items():
-        used = [code - registers.start + 1 for code in instruction.reads | instruction.writes if code in registers]
-        program.scope.symbols[name] = max(as_integer(program.scope.symbols[name], column), 0, *used)
+    used = instruction.reads | instruction.writes
+    sgprs = max([code + 1 for code in used if code < VCC_LO], default=0)
+    assembled = Assembled(instruction.code, max(max(used, default=0) + 1 - VGPR0, 0), sgprs)
+    _count_registers(assembled, program.scope)
+    if not has_label and not encoded.fixups and program.scope.lookups == lookups:
+        program.renumbering.remember(statement, encoded, assembled)
+
+
+def _count_registers(assembled: Assembled, scope: Scope) -> None:
+    symbols = scope.symbols
+    vgprs, sgprs = symbols[_NEXT_VGPR], symbols[_NEXT_SGPR]
+    if isinstance(vgprs, int) and assembled.vgprs > vgprs:
+        symbols[_NEXT_VGPR] = assembled.vgprs
+    if isinstance(sgprs, int) and assembled.sgprs > sgprs:
+        symbols[_NEXT_SGPR] = assembled.sgprs
 
 
 def _entries(program: Program, source: Source) -> list[str]:
@@ -196,8 +222,7 @@ def _file(program: Program, source: Source) -> bytes:
 
         metadata = packed_metadata(source)
     code = range(sections[0].address, sections[0].address + sections[0].size)
-    rows = ((code.start + offset, name, line) for name in [source.name] for offset, line in program.lines)
-    debug = debug_sections(rows, code, {source.name: "\n".join(source.lines)})
+    debug = debug_sections(program.lines, code, source.name, "\n".join(source.lines))
     return code_object_file(
         program.target,
         sections,

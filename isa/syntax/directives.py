@@ -78,7 +78,8 @@ def _assign(tokens: Tokens, program: Program) -> None:
         raise AssemblyError(f"`{name:.60}` is a label, so it cannot be set", column)
     if not tokens.skip("="):
         tokens.expect(",")
-    program.scope.symbols[name] = expression(tokens, program.scope)
+    is_count = name.startswith(".amdgcn.next_free_")  # which each instruction raises
+    program.scope.symbols[name] = (integer if is_count else expression)(tokens, program.scope)
 
 
 def _each(tokens: Tokens) -> Iterator[int]:

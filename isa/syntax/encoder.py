@@ -21,6 +21,7 @@ from isa.syntax.tokens import END, AssemblyError, Tokens
 from isa.targets import Target
 
 _ANY_32_BITS = range(-(1 << 31), 1 << 32)
+_DPP_ONLY = layout.DPP16_MODIFIERS.keys() - {"neg", "abs"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,7 @@ class Fixup:
 class Encoded:
     instruction: Instruction
     fixups: list[Fixup]
+    vgprs: list[tuple[int, Field]]  # the number of each that the text names, in its order, and where that went
 
 
 def encode(tokens: Tokens, scope: Scope, target: Target, wave_size: int) -> Encoded:
@@ -45,7 +47,7 @@ def encode(tokens: Tokens, scope: Scope, target: Target, wave_size: int) -> Enco
     start, errors = tokens.position, []
     for opcode in forms:
         for specs in spellings(opcode):
-            tokens.position = start
+            tokens.seek(start)
             try:
                 encoded = _Builder(tokens, scope, target, wave_size, column).build(opcode, specs)
             except AssemblyError as error:
@@ -68,6 +70,7 @@ class _Builder:
     literal: Value | None = None
     word: int | None = None  # DPP
     fixups: list[Fixup] = field(default_factory=list)
+    vgprs: list[tuple[int, Field]] = field(default_factory=list)
     # Of the instruction, or of the half of a VOPD that is being read:
     written: dict[str, Written] = field(default_factory=dict)
     modifiers: dict[str, int] = field(default_factory=dict)
@@ -87,7 +90,7 @@ class _Builder:
         code += b"".join(word.to_bytes(4, "little") for word in (self.word, self.literal) if isinstance(word, int))
         instruction = decode_one(code, self.target, self.wave_size)
         rules.check(instruction, halves, self.column)
-        return Encoded(instruction, self.fixups)
+        return Encoded(instruction, self.fixups, self.vgprs)
 
     def _late_literal(self, literal: Value, offset: int, halves: list[dict[str, Written]]) -> Callable[[], int]:
         """A label stands for its distance from the literal."""
@@ -115,7 +118,7 @@ class _Builder:
             raise AssemblyError(f"{second.name} cannot be half of a dual instruction", column)
         parity = self.bits & layout.VOPD_PARITY
         self.bits = layout.VOPD_Y_OPCODE.put(self.bits, second.number)
-        written = self._half(second, list(spellings(second))[-1], layout.VOPD_Y_OPERANDS)
+        written = self._half(second, spellings(second)[-1], layout.VOPD_Y_OPERANDS)
         self.bits ^= layout.VOPD_PARITY
         if self.bits & layout.VOPD_PARITY != parity:
             raise AssemblyError(
@@ -143,10 +146,14 @@ class _Builder:
                 self.bits = fields[spec.role].put(self.bits, EXEC_LO)
         if is_dpp:
             self._add_dpp(fields["src0"])
-        elif self.modifiers.keys() & layout.DPP16_MODIFIERS.keys() - {"neg", "abs"}:
+            fields = {**fields, "src0": layout.dpp_source(8 if fields["src0"].mask >> 32 else 4)}
+        elif not _DPP_ONLY.isdisjoint(self.modifiers):
             raise AssemblyError("a DPP instruction needs a pattern such as row_shr:1", self.tokens.column)
         for name, modifier in layout.modifier_fields(opcode, self.target):
-            self.bits = modifier.put(self.bits, self.modifiers.get(name, 0))
+            if name in self.modifiers or self.bits & modifier.mask:
+                self.bits = modifier.put(self.bits, self.modifiers.get(name, 0))
+        codes = ((role, written.code or 0) for role, written in self.written.items())
+        self.vgprs += [(code - VGPR0, fields[role]) for role, code in codes if code >= VGPR0]
         return self.written
 
     def _operand(self, opcode: Opcode, spec: OperandSpec, fields: Mapping[str, Field]) -> None:
@@ -206,7 +213,8 @@ class _Builder:
     def _code(self, opcode: Opcode, spec: OperandSpec, written: Written, is_dpp: bool) -> int:
         """An operand's source code. Its modifiers join those of the instruction."""
         is_short = opcode.encoding in ("VOP1", "VOP2", "VOPC")
-        for mark, given, packed in (("neg", written.neg, "neg_lo"), ("abs", written.abs, "neg_hi")):
+        signs = ("neg", written.neg, "neg_lo"), ("abs", written.abs, "neg_hi")
+        for mark, given, packed in signs if written.neg or written.abs else ():
             if given and (not ("neg" in spec.marks and is_dpp) if is_short else mark not in spec.marks):
                 raise AssemblyError(f"this operand takes no {'negation' if mark == 'neg' else '|...|'}", written.column)
             if given:

@@ -85,6 +85,7 @@ class Scope:
         self.segment = Segment(".text")
         self.offset_table = Segment(".got", alignment=8)
         self.slots: dict[str, int] = {}  # where the offset table holds each symbol's address
+        self.lookups = 0  # how often a symbol was asked for
         self._local_labels: dict[str, int] = {}
 
     @property
@@ -97,6 +98,7 @@ class Scope:
 
     def lookup(self, name: str, column: int) -> Value:
         key = name
+        self.lookups += 1
         if local := _LOCAL_LABEL.fullmatch(name):
             key = f".L {local[1]} {self._local_labels.get(local[1], 0) + (local[2] == 'f')}"
 
@@ -156,7 +158,7 @@ def term(tokens: Tokens, scope: Scope) -> Value:
         tokens.take()
         return number
     if word in _FUNCTIONS and tokens.peek() == "(":
-        tokens.position += 2
+        tokens.seek(tokens.position + 2)
         arguments = [expression(tokens, scope)]
         while tokens.skip(","):
             arguments.append(expression(tokens, scope))

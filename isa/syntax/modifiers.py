@@ -94,6 +94,8 @@ def _lanes_text(value: int, count: int, width: int) -> str:
 
 def parse_modifiers(tokens: Tokens, scope: Scope, opcode: Opcode, target: Target) -> dict[str, int]:
     """The rest of an instruction, by the names of `Instruction.modifiers`."""
+    if tokens.next in (END, "::") and "dim" not in opcode.modifiers:
+        return {}
     known = {name: field for name, field in layout.modifier_fields(opcode, target) if name in opcode.modifiers}
     if "dpp" in opcode.modifiers:
         known |= layout.DPP16_MODIFIERS | layout.DPP8_MODIFIERS

@@ -11,6 +11,9 @@ from isa.syntax.tokens import AssemblyError, Tokens
 _NUMBERED = re.compile(r"(v|s|ttmp)(\d{1,9})(\.[lh])?")
 _NAMED = NAMED_REGISTERS | {"null": (NULL, 0)}
 _NAMED |= {alias: (code, 0) for code, name in SPECIALS.items() for alias in (name, name.removeprefix("src_"))}
+_PLAIN = _NAMED | {
+    f"{file}{n}": (first + n, 1) for file, (first, count) in REGISTER_FILES.items() for n in range(count)
+}
 
 
 @dataclass(slots=True)
@@ -38,6 +41,9 @@ def starts_register(tokens: Tokens, ahead: int = 0) -> bool:
 
 def parse_source(tokens: Tokens, scope: Scope, *, in_bars: bool = False) -> Written:
     column, word = tokens.column, tokens.word
+    if word in _PLAIN:
+        tokens.take()
+        return Written(column, *_PLAIN[word])
     if word == "-" and (starts_register(tokens, 1) or tokens.peek().lower() in ("|", "abs")):
         tokens.take()
         written = parse_source(tokens, scope)
@@ -46,7 +52,7 @@ def parse_source(tokens: Tokens, scope: Scope, *, in_bars: bool = False) -> Writ
         written = parse_source(tokens, scope, in_bars=True)
         tokens.expect("|")
     elif word in ("neg", "abs", "lit") and tokens.peek() == "(":
-        tokens.position += 2
+        tokens.seek(tokens.position + 2)
         written = parse_source(tokens, scope)
         tokens.expect(")")
     elif starts_register(tokens):

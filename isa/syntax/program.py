@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from isa.kernel import Descriptor
 from isa.objects import elf
 from isa.syntax.expressions import Address, Known, Scope, Segment, Value, as_integer
+from isa.syntax.renumbering import Renumbering
 from isa.syntax.tokens import AssemblyError
 from isa.targets import Target
 
@@ -41,6 +42,7 @@ class Program:
         self.block: KernelBlock | None = None
         self.patches: list[tuple[int, Callable[[], None]]] = []  # to run once the sections are placed, with their lines
         self.pointers: dict[int, int] = {}
+        self.renumbering = Renumbering()
 
     def emit(self, data: bytes, column: int, repeat: int = 1) -> None:
         if len(self.scope.segment.data) + len(data) * repeat > MAX_SECTION_BYTES:

@@ -27,35 +27,28 @@ class Tokens:
         found = list(_TOKEN.finditer(text))
         self._texts = [match[0] for match in found] + [END]
         self._columns = [match.start() + 1 for match in found] + [len(text.rstrip()) + 1]
-        self.position = 0
+        self.seek(0)
 
-    @property
-    def next(self) -> str:
-        return self._texts[self.position]
-
-    @property
-    def word(self) -> str:
-        return self._texts[self.position].lower()
-
-    @property
-    def column(self) -> int:
-        return self._columns[self.position]
+    def seek(self, position: int) -> None:
+        self.position, self.next, self.column = position, self._texts[position], self._columns[position]
+        self.word = self.next.lower()
 
     def peek(self, ahead: int = 1) -> str:
-        return self._texts[min(self.position + ahead, len(self._texts) - 1)]
+        at = self.position + ahead
+        return self._texts[at] if at < len(self._texts) else END
 
     def since(self, position: int) -> list[str]:
         return self._texts[position : self.position]
 
     def take(self) -> str:
-        token = self._texts[self.position]
-        self.position += token != END
+        if token := self.next:
+            self.seek(self.position + 1)
         return token
 
     def skip(self, *words: str) -> bool:
         """Take the next token if it is one of `words`."""
-        found = self._texts[self.position].lower() in words
-        self.position += found
+        if found := self.word in words:
+            self.seek(self.position + 1)
         return found
 
     def expect(self, word: str) -> None:
