@@ -6,9 +6,9 @@ import sys
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,13 +21,17 @@ from emu.engine.launch import Launch
 from emu.errors import GuestFault
 from emu.hosts.program.journal import Journal, Output, Trouble, Work
 from emu.hosts.program.settings import Settings
-from emu.hosts.program.times import History, Time
+from emu.hosts.program.times import History, Key, Time
 from emu.timing.core.dispatcher import occupancy_of
 from emu.tools.run import MAX_THREADS, Run, RunOptions, run_launch
 from isa.kernel import allocated_vgprs
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from emu.tools.check.footprint import Footprint
+    from emu.tools.estimate import Estimate
+    from emu.tools.estimate.background import Estimators
 
 _UNTIMED_NS = 1000  # for each launch that is not modelled, so that no program divides by zero
 _BUS_BYTES_PER_NS = 25  # guessed: what copies reach over PCIe 4.0 x16
@@ -105,15 +109,12 @@ class ProgramCard:
         try:
             if footprint or (settings.check and not internal):
                 self._check(launch, name, footprint, is_quiet=internal)
-            time = None
             if timed or settings.time:
-                time = history.time_of(self.device, launch, settings.budget, cold=timed, must=False)
-            if is_traced or (time is None and (timed or settings.time)):
-                run, time = self._run_timed(launch, history, trace=is_traced, cold=timed)
+                run, time = self._run_with_time(launch, history, trace=is_traced, cold=timed)
+            elif is_traced:
+                run, time = self._run_timed(launch, history, trace=True, cold=False)
             else:
-                run = run_launch(
-                    self.device, launch, RunOptions(timing=False, threads=self._threads_for(launch, history))
-                )
+                run, time = self._run_untimed(launch, history), None
         except GuestFault as fault:
             self.fault(name, str(fault).replace(f"kernel {dispatch.kernel.name}", f"kernel {name}", 1))
             raise
@@ -123,12 +124,15 @@ class ProgramCard:
         history.launches, history.instructions = history.launches + 1, run.instructions
         return self._account("runtime" if internal else "kernels", name, time and time.nanoseconds, details)
 
-    def estimate(self, launch: Launch) -> float:
-        """The nanoseconds that a launch would take from cold caches. It is not run, nor counted."""
-        history = self._history(launch.dispatch)
-        time = history.time_of(self.device, launch, self.settings.budget, cold=True, must=True)
-        assert time
-        return time.nanoseconds
+    def estimate(self, launch: Launch) -> "Future[Estimate]":
+        """From cold caches, on another core. The launch is not run, nor counted."""
+        return self._estimators.start(self.device, launch, True, self.settings.budget)
+
+    @cached_property
+    def _estimators(self) -> "Estimators":
+        from emu.tools.estimate.background import Estimators
+
+        return Estimators(self._threads)
 
     def _history(self, dispatch: Dispatch) -> History:
         kernel = dispatch.kernel
@@ -146,13 +150,36 @@ class ProgramCard:
         )
         return trace, save
 
-    def _threads_for(self, launch: Launch, history: History) -> int:
+    def _run_untimed(self, launch: Launch, history: History) -> Run:
         waves = launch.groups * launch.dispatch.waves_per_group
         wanted = history.instructions // _INSTRUCTIONS_PER_THREAD if history.launches else waves // _WAVES_PER_THREAD
-        return max(min(wanted, self._threads, MAX_THREADS), 1)
+        threads = max(min(wanted, self._threads, MAX_THREADS), 1)
+        return run_launch(self.device, launch, RunOptions(timing=False, threads=threads))
+
+    def _run_with_time(self, launch: Launch, history: History, *, trace: bool, cold: bool) -> tuple[Run, Time]:
+        """With as little modelling as will do. The first launch's estimate tells whether such launches are small."""
+        from emu.tools.estimate import estimate_launch
+
+        key, estimate = Key(hsa.argument_bytes(launch), cold), None
+        if not trace and (time := history.repeated(key)):
+            return self._run_untimed(launch, history), time
+        if history.is_small is None:
+            with suppress(GuestFault):  # the real run will fault too, or the kernel waits for what a fork lacks
+                history.classify(estimate := estimate_launch(self.device, launch, cold, self.settings.budget))
+        if trace or history.is_small is not False:
+            return self._run_timed(launch, history, trace=trace, cold=cold)
+        pending = None if estimate else self._estimators.start(self.device, launch, cold, self.settings.budget)
+        run = self._run_untimed(launch, history)
+        with suppress(GuestFault):
+            estimate = pending.result() if pending else estimate
+        if estimate is None:
+            self.say(f"a launch of {run.kernel.demangled} cannot be estimated, and gets the last one's time")
+            return run, Time(history.latest, "repeated")
+        history.classify(estimate)
+        return run, history.remember(key, estimate.dispatch_milliseconds, "estimated")
 
     def _run_timed(self, launch: Launch, history: History, *, trace: bool, cold: bool) -> tuple[Run, Time]:
-        key = hsa.argument_bytes(launch), cold
+        key = Key(hsa.argument_bytes(launch), cold)
         with self._caches() as device:
             device.cycle = round(self.nanoseconds * device.gpu.clock_mhz / 1000)
             run = run_launch(device, launch, RunOptions(trace=trace, cold=cold))

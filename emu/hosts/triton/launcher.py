@@ -110,10 +110,10 @@ class Launcher:
             with card.device.launching(kernel, values, options) as launch:
                 if measured is None:
                     card.submit(launch)
+                elif measured.executes:
+                    measured.nanoseconds.append(card.submit(launch, timed=True))
                 else:
-                    measured.nanoseconds.append(
-                        card.submit(launch, timed=True) if measured.executes else card.estimate(launch)
-                    )
+                    measured.estimates.append(card.estimate(launch))
 
 
 def _makes_pointers(digest: str, name: str) -> bool:

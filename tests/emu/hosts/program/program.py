@@ -10,6 +10,7 @@ from emu.hosts.program.card import ProgramCard
 
 SOURCE = """
     kernel void scale(global float *x) { x[get_global_id(0)] *= 2; }
+    kernel void count(global float *x) { for (int i = 0; i < 3000; i++) x[get_global_id(0)] += 1; }
     kernel void race(global float *x) { x[0] = get_global_id(0); }
     kernel void stray(global float *x) { x[-1] = 0; }"""
 

@@ -46,6 +46,14 @@ def test_time_goes_to_the_clock_the_table_and_the_timeline(tmp_path):
     assert [each["args"]["time"] for each in events if each["name"] == "scale"] == ["in full", "in full", "repeated"]
 
 
+def test_a_large_launch_is_estimated_and_executed_once(tmp_path):
+    done = rdnasim_exec("--time", "--budget=10000", "--out=.", *PROGRAM, "count", "count", "count", cwd=tmp_path)
+    assert done.stdout.split()[0] == "9008.0"
+    events = [each for each in json.loads((tmp_path / "timeline.json").read_bytes())["traceEvents"] if "dur" in each]
+    assert [each["args"]["time"] for each in events[3:]] == ["estimated", "estimated", "repeated"]
+    assert events[4]["dur"] == pytest.approx(events[3]["dur"], rel=0.1)
+
+
 def test_a_finding_fails_the_run_and_changes_no_result():
     done = rdnasim_exec("--check", *PROGRAM, "race", "race")
     assert (done.returncode, done.stdout.split()[0]) == (1, "8.0")
