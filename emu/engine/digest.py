@@ -132,3 +132,21 @@ def digest_banks(access: Any, step: Any, generation: int, workspace: NDArray[np.
                     needed = 1 if is_plain else _passes(addresses, active & pattern, workspace)
                     passes, conflicts = passes + needed, conflicts + needed - 1
     step.passes, step.conflicts = passes, conflicts
+
+
+@jit
+def digest_lds_atomic(access: Any, step: Any, workspace: NDArray[np.int64]) -> None:
+    """Its lanes cannot share a dword, so each has a pass of its own over its bank."""
+    width = 32 // _phases(int(access.bytes))
+    step.passes = step.conflicts = 0
+    for part in range(access.lds_parts):
+        for first in range(0, 64, width):
+            left, deepest = int(access.lds_lanes) >> first & (1 << width) - 1, 0
+            for bank in range(BANKS):
+                workspace[bank] = 0
+            while left:
+                bank = int(np.int64(access.lds_addresses[part][first + trailing_zeros(left)])) >> 2 & BANKS - 1
+                workspace[bank] += 1
+                left, deepest = left & left - 1, max(deepest, int(workspace[bank]))
+            step.passes += deepest
+            step.conflicts += max(deepest - 1, 0)

@@ -50,6 +50,7 @@ class Linker:
         self._ops = np.zeros(len(self.program.instructions) + 1, OP)
         self._ops["mode"] = self._ops["mode_mask"] = _UNLINKED
         self.addresses = np.array([each.address for each in self.program.instructions], np.int64)
+        self.is_atomic = np.array(["atomic" in each.opcode.traits for each in self.program.instructions])
         following = self.addresses + [each.size for each in self.program.instructions]
         ends = np.flatnonzero(following != np.append(self.addresses[1:], -1)) + 1
         self._ops["end"] = np.append(np.repeat(ends, np.diff(ends, prepend=0)), len(self._ops))

@@ -76,6 +76,7 @@ class Machine(NamedTuple):
     ops: NDArray[Any]
     code_addresses: NDArray[np.int64]  # of the instructions in their code object, ascending
     in_time: NDArray[np.bool_]  # of each instruction: whether a wave waits there for the timing model
+    is_atomic: NDArray[np.bool_]  # likewise
     groups: NDArray[Any]  # [slot]
     waves: NDArray[Any]  # [slot, wave]
     vgprs: NDArray[np.uint32]  # [slot, wave, register * lane]
@@ -121,6 +122,7 @@ def build_machine(launch: Launch, linker: Linker, slots: int, ring: int) -> Mach
         ops=linker.ops(),
         code_addresses=linker.addresses,
         in_time=np.zeros(len(linker.addresses), np.bool_),
+        is_atomic=linker.is_atomic,
         groups=_zeros((slots,), GROUP),
         waves=_zeros(shape, WAVE),
         vgprs=_zeros((*shape, vgpr_count * lanes), np.uint32),

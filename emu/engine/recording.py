@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from _rdnasim.jit import jit
 from emu import paths
 from emu.codegen.state import Status
-from emu.engine.digest import digest_banks, digest_lines
+from emu.engine.digest import digest_banks, digest_lds_atomic, digest_lines
 from emu.engine.machine import Machine
 from emu.engine.waves import GO_ON, WAVE_BYTES, end_turn, execute, follow, is_linked
 from isa.instruction import EXEC_HI, EXEC_LO
@@ -72,7 +72,10 @@ def write_step(
         digest_lines(access, step, lines, machine.workspace)
         flags |= paths.HAS_DIGEST
     elif status == Status.LDS_ACCESS:
-        digest_banks(access, step, machine.generation, machine.workspace)
+        if machine.is_atomic[pc]:
+            digest_lds_atomic(access, step, machine.workspace)
+        else:
+            digest_banks(access, step, machine.generation, machine.workspace)
         flags |= paths.HAS_DIGEST | paths.IN_LDS
     elif status == Status.BRANCH or status == Status.JUMP:
         flags |= paths.BRANCH_TAKEN

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from _rdnasim.jit.records import Array
-from emu.timing.chips.evidence import Parameter, Value, documented, fitted, guessed, measured, values_of
+from emu.timing.chips.evidence import Parameter, as_guesses, documented, fitted, guessed, measured, values_of
 from emu.timing.chips.parameters import CoreParameters
 from isa.targets import Target
 
@@ -39,13 +39,7 @@ class Chip:
 
     def unproven(self, reason: str) -> "Chip":
         """For a chip of which there is no capture: what captures gave for this one is a guess there."""
-        return Chip(_as_guesses(self.parameters, reason), _as_guesses(self.pipes, reason))
-
-
-def _as_guesses(table: Mapping[str, Parameter[Value]], reason: str) -> dict[str, Parameter[Value]]:
-    return {
-        name: each if each.evidence == "documented" else guessed(each.value, reason) for name, each in table.items()
-    }
+        return Chip(as_guesses(self.parameters, reason), as_guesses(self.pipes, reason))
 
 
 _ONE_PASS = measured(Pipe(5), "dependent chains")

@@ -34,6 +34,13 @@ def guessed(value: Value, source: str) -> Parameter[Value]:
     return Parameter(value, "guessed", source)
 
 
+def as_guesses(table: Mapping[str, Parameter[Value]], reason: str) -> dict[str, Parameter[Value]]:
+    """For another chip, of which the table's evidence says nothing. What is documented holds there too."""
+    return {
+        name: each if each.evidence == "documented" else guessed(each.value, reason) for name, each in table.items()
+    }
+
+
 def values_of(parameters: Mapping[str, Parameter[int]]) -> dict[str, int]:
     return {name: parameter.value for name, parameter in parameters.items()}
 

@@ -1,10 +1,11 @@
 """What lies around the cores in each family of cards, beyond its data sheet. Times are in shader cycles.
 
-A latency runs from the last VGPR that a vector access sends to the end of a wait for it.
+A latency runs from the last VGPR that a vector access sends to the end of a wait for it. A source with hyphens is a
+published figure, whose authors docs/accuracy.md names. One with underscores is a captured kernel.
 """
 
 from _rdnasim.jit.records import Record
-from emu.timing.chips.evidence import documented, fitted, guessed, measured
+from emu.timing.chips.evidence import as_guesses, documented, fitted, guessed, measured
 
 KIB = 1 << 10
 
@@ -62,57 +63,63 @@ class FamilyParameters(Record):
     store_delay: int  # likewise for its first store
 
 
-NAVI3 = {
+_FROM_CAPTURES = {  # of either generation, and used for both
     "wave_interval": measured(1, "captures that fill the card"),
     "group_interval": measured(2, "likewise"),
     "cu_interval": measured(6, "likewise"),
+    "scalar_hit": measured(21, "captures"),
+    "l0_lookups": fitted(2, "the captured dispatches that fill the card, run with real addresses"),
+    "array_store_bytes_per_cycle": fitted(128, "E_8192_32_4, captured on gfx1200"),
+    "line_write": fitted(4, "custom_handwritten, captured on gfx1201, whose waves all write eight lines"),
+    "store_lines_in_flight": fitted(64, "what E_2_16_32_4_4_4 and custom_handwritten store before they stall"),
+    "page_walk": fitted(600, "the first loads and stores of captures; 300 to 1,000"),
+}
+NAVI3 = {
+    **_FROM_CAPTURES,
     "dispatch_ns": fitted(1040, "empty-1"),
     "l2_outlasts_launch": documented(1, "HIP's dispatches acquire at agent scope, which leaves L2 alone"),
     "scalar_bytes": documented(16 * KIB, "ROCm's table of specifications"),
     "l0_bytes": documented(32 * KIB, "likewise"),
     "l1_bytes": documented(256 * KIB, "likewise"),
-    "tlb_pages": fitted(32, "cc-infinity-knee: latency rises from 64 MB on, in a cache of 96"),
+    "tlb_pages": fitted(32, "cc-infinity-knee-7900xtx: latency rises from 64 MB on, in a cache of 96"),
     "shared_tlb_pages": guessed(4096, "a chase through 1 GB shows no walks"),
-    "scalar_hit": measured(21, "captures"),
-    "scalar_shortcut": fitted(55, "cc-scalar-infinity and cc-vector-infinity"),
-    "l0_latency": fitted(52, "chase-32KiB"),
+    "scalar_shortcut": fitted(55, "cc-scalar-infinity-7900xtx and cc-vector-infinity-7900xtx"),
+    "l0_latency": fitted(52, "chase-32KiB-7900xtx"),
     "l1_latency": guessed(115, "between L0's and L2's"),
-    "l2_latency": fitted(175, "chase-2MiB"),
-    "infinity_cache_ns": fitted(80, "chase-32MiB and cc-vector-infinity"),
-    "dram_ns": fitted(74, "chase-256MiB and cc-scalar-dram"),
+    "l2_latency": fitted(175, "chase-2MiB-7900xtx"),
+    "infinity_cache_ns": fitted(80, "chase-32MiB-7900xtx and cc-vector-infinity-7900xtx"),
+    "dram_ns": fitted(74, "chase-256MiB-7900xtx and cc-scalar-dram-7900xtx"),
     "store_latency": measured(315, "captures"),
     "unknown_load": measured(570, "the median of captured cold loads"),
     "tlb_miss": guessed(40, "by which the quickest captured load is slower than a hit in L2"),
-    "page_walk": fitted(600, "the first loads and stores of captures; 300 to 1,000"),
-    "l0_lookups": measured(2, "captures"),
     "l0_sweep": guessed(1, "no figure shows more"),
     "l1_bytes_per_cycle": guessed(64, "the captured rate of stores, assumed for loads"),
     "array_bytes_per_cycle": guessed(256, "four CUs' worth"),
-    "array_store_bytes_per_cycle": fitted(128, "E_8192_32_4, captured on gfx1200"),
-    "slice_bytes_per_cycle": fitted(102, "cc-l2-bandwidth"),
-    "infinity_cache_gb_per_channel": fitted(122, "cc-infinity-bandwidth"),
-    "dram_efficiency": fitted(95, "dram-bandwidth-8060s"),
-    "recent_rows": fitted(64, "hello-add-loop-g256-16M; four for each bank"),
+    "slice_bytes_per_cycle": fitted(102, "cc-l2-bandwidth-7600"),
+    "infinity_cache_gb_per_channel": fitted(122, "cc-infinity-bandwidth-7600"),
+    "dram_efficiency": fitted(95, "write-7900xtx"),
+    "recent_rows": guessed(128, "as on RDNA4"),
     "row_change_ps": fitted(3200, "fluidx3d-fp32-7900xtx"),
-    "turnaround_ps": fitted(11_000, "copy-256MiB"),
-    "line_write": fitted(4, "custom_handwritten, captured on gfx1201, whose waves all write eight lines"),
+    "turnaround_ps": fitted(11_000, "copy-256MiB-7900xtx"),
     "atomic_turn": fitted(6, "what each workgroup adds from grid-barrier-48 to grid-barrier-192"),
     "float_add_turn": guessed(6, "as for integers: nothing published shows it"),
-    "loads_in_flight": measured(256, "at least: a captured GEMM's 32 waves queue eight each on RDNA4"),
+    "loads_in_flight": guessed(256, "no fewer: a captured GEMM's 32 waves queue eight each on RDNA4"),
     "misses_in_flight": guessed(256, "each holds a line of L0"),
-    "store_lines_in_flight": fitted(64, "what E_2_16_32_4_4_4 and custom_handwritten store before they stall"),
     "returns_in_order": documented(1, "AMD's description of RDNA4, which changed it"),
-    "code_miss": measured(330, "captures"),
-    "first_code_miss": measured(560, "captures"),
+    "code_miss": fitted(330, "gfx1100 captures"),
+    "first_code_miss": fitted(560, "likewise"),
     "scalar_delay": fitted(700, "gfx1100 captures; 250 to 880"),
     "load_delay": fitted(0, "likewise"),
     "store_delay": fitted(0, "likewise"),
 }
-INTEGRATED = NAVI3 | {
+INTEGRATED = as_guesses(NAVI3, "as on the RDNA3 cards") | {
+    "dram_efficiency": fitted(95, "dram-bandwidth-8060s"),
     "infinity_cache_gb_per_channel": fitted(50, "mall-bandwidth-8060s"),
     "dram_ns": guessed(130, "LPDDR5, behind the processor's fabric"),
 }
-NAVI4 = NAVI3 | {
+NAVI4 = as_guesses(NAVI3, "as on RDNA3") | {
+    **_FROM_CAPTURES,
+    "dispatch_ns": fitted(1800, "hello-sum-final-256; it includes emptying L2"),
     "l2_outlasts_launch": documented(0, "HIP's dispatches acquire at system scope on gfx12, which empties L2"),
     "l1_bytes": guessed(8 * KIB, "no cache, but a buffer that merges a shader array's misses to the same line"),
     "l1_latency": guessed(175, "as L2's"),
@@ -121,12 +128,15 @@ NAVI4 = NAVI3 | {
     "unknown_load": guessed(700, "captured cold loads take from 615 up"),
     "l0_sweep": fitted(16, "hello-sum-partials"),
     "array_bytes_per_cycle": guessed(512, "twice RDNA3's, since L1 no longer filters"),
+    "infinity_cache_gb_per_channel": fitted(135, "hello-add-strided-16M"),
+    "dram_efficiency": fitted(97, "hello-add-16M"),
+    "recent_rows": fitted(128, "hello-add-loop-g256-16M"),
     "row_change_ps": fitted(1600, "fluidx3d-fp32-9070xt"),
-    "turnaround_ps": fitted(3000, "hello-add-16M"),
+    "turnaround_ps": fitted(1500, "hello-add-16M"),
     "float_add_turn": fitted(196, "hello-sum-element-atomic; about a round trip to L2"),
     "returns_in_order": documented(0, "waves may pass each other"),
-    "code_miss": measured(520, "gfx1201 captures"),
-    "first_code_miss": measured(700, "likewise"),
+    "code_miss": fitted(520, "gfx1201 captures"),
+    "first_code_miss": fitted(700, "likewise"),
     "scalar_delay": fitted(1035, "likewise"),
     "load_delay": fitted(380, "likewise"),
 }
@@ -134,8 +144,8 @@ NAVI4 = NAVI3 | {
 # What belongs to the machines on which a target's captures were taken, and not to its cards. Only a replay uses it.
 CAPTURING_HOSTS = {
     "gfx1200": {
-        "code_miss": measured(380, "gfx1200 captures"),
-        "first_code_miss": measured(900, "likewise"),
+        "code_miss": fitted(380, "gfx1200 captures"),
+        "first_code_miss": fitted(900, "likewise"),
         "scalar_delay": fitted(9400, "likewise; 7,500 to 10,200, since those hosts are slow to give the arguments"),
         "load_delay": fitted(0, "likewise"),
         "store_delay": fitted(400, "likewise; 0 to 700"),

@@ -9,16 +9,17 @@ from emu.timing.chips.gpus import Gpu
 from emu.timing.memory.tags import WAYS, scramble, touch
 
 _MOST_ROWS = 256
+_MOST_READS = 1024  # about what L2 holds of a channel: it writes lines back as reads displace them, not as they come
 _BATCH = 16  # writes that the controller gathers for one turn of the bus; guessed
 
 
 class Channel(Record):
     row_change_bytes: int  # that it could have moved in the time lost
     turnaround_bytes: int
-    row_sets: int
+    row_sets: int  # of `recent_rows` that are in use
     recent_rows: Annotated[Ints, _MOST_ROWS // WAYS, WAYS]
     writes: int  # in the current batch
-    has_read: bool  # since the last one
+    reads: int  # that no batch has interrupted yet
 
 
 def new_channels(gpu: Gpu) -> Array[Channel]:
@@ -38,8 +39,8 @@ def dram_bytes(channel: Channel, row: int, is_write: bool) -> int:
     if is_write:
         channel.writes += 1
     else:
-        channel.has_read = True
+        channel.reads = min(channel.reads + 1, _MOST_READS)
     if channel.writes == _BATCH:
-        lost += channel.turnaround_bytes * channel.has_read
-        channel.writes, channel.has_read = 0, False
+        lost += channel.turnaround_bytes if channel.reads else 0
+        channel.writes, channel.reads = 0, max(channel.reads - _BATCH, 0)
     return LINE_BYTES + lost

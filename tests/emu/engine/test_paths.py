@@ -88,6 +88,9 @@ def test_a_wave_stops_before_its_lines_overrun_their_ring():
         (4, "ds_load_2addr_b32 v[2:3], v0 offset1:1", {}, 2, 0),
         (16, "ds_load_b128 v[4:7], v0", {}, 4, 0),
         (4, "ds_load_b32 v1, v0", {"wave_size": 64}, 2, 0),
+        (4, "ds_add_u32 v0, v0", {}, 1, 0),
+        (0, "ds_add_u32 v0, v0", {}, 32, 31),
+        (8, "v_and_b32 v0, 24, v0\nds_max_u64 v0, v[2:3]", {}, 8, 6),
         # Lanes 0 and 4 meet in a bank. They share a phase on RDNA4 only.
         (32, "s_mov_b32 exec_lo, 0x11\nds_load_b128 v[4:7], v0", {}, 2, 0),
         (32, "s_mov_b32 exec_lo, 0x11\nds_load_b128 v[4:7], v0", {"arch": "gfx1201"}, 2, 1),

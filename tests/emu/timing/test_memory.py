@@ -185,6 +185,12 @@ def test_a_line_that_is_only_partly_written_has_to_be_read_too():
     assert 1.7 < streamed(16, "global_store_b128 v0, v[4:7], s[0:1] offset:1") / whole < 2.6
 
 
+def test_reads_mixed_with_writes_lose_time():
+    load, store = "global_load_b128 v[8:11], v0, s[0:1]", "global_store_b128 v0, v[4:7], s[0:1]"
+    mixed = streamed(16, f"{load}\n{WAIT}\nv_add_nc_u32 v0, {4 * MIB}, v0\n{store}", 8 * MIB)
+    assert mixed > 1.02 * (streamed(16, load) + streamed(16, store))
+
+
 def test_a_wave_that_never_waits_is_held_back_by_its_stores():
     stores = loop("v_add_nc_u32 v0, 4096, v0\nglobal_store_b128 v0, v[4:7], s[0:1]", 250)
     program = isa.assemble(f"s_load_b64 s[0:1], s[0:1], 0\nv_lshlrev_b32 v0, 7, v0\n{WAIT}\n{stores}")
