@@ -6,12 +6,36 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "bridge.h"
+
+enum { INVALID_ARGUMENT = 0x1001, INVALID_SIGNAL = 0x1006, OUT_OF_RESOURCES = 0x1008, NOT_INITIALIZED = 0x100B };
+
+/* A child of fork inherits libamdhip64's state, with its parent's queues and none of its threads. It must keep off
+   those queues, and skip the exit handlers that it inherits, in which libamdhip64 would wait for those threads. */
+static bool is_heir;
+
+static void exit_at_once(int status, void *unused) { fflush(NULL), _exit(status); }
+static void note_fork(void) { is_heir = true, on_exit(exit_at_once, NULL); }
+
+static int refuse_heir(void) {
+    static bool is_told;
+    if (!is_told) dprintf(STDERR_FILENO, "rdnasim: not supported: HIP in a child of fork, once its parent has used it\n");
+    is_told = true;
+    return NOT_INITIALIZED;
+}
+
+/* For functions that have no way to fail. */
+static void end_heir(void) {
+    if (is_heir) refuse_heir(), _exit(70);
+}
+
+#define bridge_send(...) (is_heir ? refuse_heir() : bridge_send(__VA_ARGS__))
 #include "functions.h"
 
 #define ORDER __ATOMIC_SEQ_CST /* serves for every weaker one */
@@ -28,7 +52,7 @@ typedef struct {
 } signal;
 enum { DOORBELL = -1 };
 enum { EQUAL, UNEQUAL, LESS, NOT_LESS };
-enum { INVALID_ARGUMENT = 0x1001, INVALID_SIGNAL = 0x1006, OUT_OF_RESOURCES = 0x1008 };
+
 #define NEW_HANDLER (1u << 31) /* the one bit that no signal has */
 
 static uint32_t *futex_of(signal *s) { return &(s - s->index)->changes; }
@@ -43,6 +67,7 @@ static int64_t wake(signal *s, int64_t result) { return wake_bits(futex_of(s), b
 
 /* A doorbell keeps the last packet's number, even if two threads ring it out of turn. */
 static void store(signal *s, int64_t value) {
+    end_heir();
     int64_t old = __atomic_load_n(&s->value, ORDER);
     while ((s->kind != DOORBELL || old < value) && !__atomic_compare_exchange_n(&s->value, &old, value, 0, ORDER, ORDER));
 }
@@ -54,6 +79,7 @@ static bool holds(int64_t value, int condition, int64_t other) {
 BRIDGE_EXPORT uint32_t hsa_amd_signal_wait_any(uint32_t count, signal **signals, const int *conditions,
                                                const int64_t *others, uint64_t nanoseconds, int style, int64_t *value) {
     struct timespec end;
+    end_heir();
     clock_gettime(CLOCK_MONOTONIC, &end);
     end.tv_nsec += nanoseconds % 1000000000;
     end.tv_sec += nanoseconds / 1000000000 + end.tv_nsec / 1000000000, end.tv_nsec %= 1000000000;
@@ -102,7 +128,7 @@ enum { write_index = 7, read_index = 16 };
 #define STORE_INDEX(index, order) \
     QUEUE(store, index, order)(uint64_t *q, uint64_t v) { return __atomic_exchange_n(q + index, v, ORDER); }
 #define ADD_INDEX(index, order) \
-    QUEUE(add, index, order)(uint64_t *q, uint64_t v) { return __atomic_fetch_add(q + index, v, ORDER); }
+    QUEUE(add, index, order)(uint64_t *q, uint64_t v) { return end_heir(), __atomic_fetch_add(q + index, v, ORDER); }
 #define CAS_INDEX(index, order) \
     QUEUE(cas, index, order)(uint64_t *q, uint64_t old, uint64_t v) { return __sync_val_compare_and_swap(q + index, old, v); }
 LOADS(LOAD_INDEX, read_index) LOADS(LOAD_INDEX, write_index) STORES(STORE_INDEX, read_index)
@@ -171,6 +197,7 @@ static void *await_callbacks(void *unused) { return bridge_call("await_callbacks
 
 static int start_threads(signal *any) {
     pthread_t thread;
+    pthread_atfork(NULL, NULL, note_fork);
     return pthread_create(&thread, NULL, await_callbacks, NULL) || pthread_detach(thread) ||
            pthread_create(&thread, NULL, run_handlers, any) || pthread_detach(thread);
 }

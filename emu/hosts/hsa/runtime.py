@@ -98,7 +98,7 @@ class Runtime:
                 self._process.call(forget_handlers)
 
     def _not_supported(self, name: str) -> None:
-        if self._parts is None:  # as in a child of fork
+        if self._parts is None:
             raise HsaError(Status.NOT_INITIALIZED)
         feature = next((text for part, text in _FEATURES.items() if part in name), "a function of HSA")
         self._card.unsupported(f"{feature} ({name})")

@@ -282,6 +282,9 @@ CASE(threads_and_children) {
     if (!fork()) _exit(7);
     EXPECT(wait(&status) > 0 && WEXITSTATUS(status) == 7 && wait(&status) == -1);  // the server is no child of ours
     for (auto &thread : threads) thread.join();
+    add<<<1, 32>>>(on_device<int>(32), 32, 0);
+    if (!fork()) exit(8);  // while a kernel may be running
+    EXPECT(wait(&status) > 0 && WEXITSTATUS(status) == 8);
 }
 
 CASE(properties) {
@@ -310,6 +313,12 @@ CASE(timing) {
 CASE(unsupported) {
     hipIpcMemHandle_t handle;
     EXPECT(hipIpcGetMemHandle(&handle, on_device<int>(1)) != hipSuccess);
+}
+
+CASE(heir) {
+    int *pointer = on_device<int>(1), status;
+    if (!fork()) _exit(hipMalloc(&pointer, 4) != hipSuccess);
+    EXPECT(wait(&status) > 0 && WEXITSTATUS(status) == 1);
 }
 
 CASE(overrun) {

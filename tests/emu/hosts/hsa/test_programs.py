@@ -38,13 +38,14 @@ def test_every_feature(program, gpu):
 
 
 def test_what_is_not_supported_fails_with_one_line_each_and_untimed_events_are_told_of_once(program):
-    done = execute(program, "unsupported unsupported timing timing")
+    done = execute(program, "unsupported unsupported heir timing timing")
     assert done.returncode == 0
-    assert done.stderr.splitlines()[:2] == [
+    assert done.stderr.splitlines()[:3] == [
         "rdnasim: not supported: memory that is shared between processes (hsa_amd_ipc_memory_create)",
+        "rdnasim: not supported: HIP in a child of fork, once its parent has used it",
         "rdnasim: the program reads the card's time, which means nothing without --time",
     ]
-    assert done.stderr.count("rdnasim: ") == 3
+    assert done.stderr.count("rdnasim: ") == 4
 
 
 def test_events_give_the_modelled_time_of_what_lies_between_them(program, tmp_path):
