@@ -18,6 +18,8 @@ from isa.objects.code_object import CodeObject
 from isa.options import Options
 from isa.targets import DEFAULT_TARGET, target_for
 
+SPIRV_MAGIC = b"\x03\x02\x23\x07"
+
 _RAW_SUFFIXES = (".bin", ".raw")
 _BINARY_SUFFIXES = (".hsaco", ".co", ".o", ".elf", ".so", ".hipfb")
 _LANGUAGES = {".cl": "cl", ".c": "cl", ".ll": "ir"} | dict.fromkeys((".hip", ".cu", ".cpp", ".cc", ".cxx"), "hip")
@@ -84,6 +86,8 @@ def _words(flags: Sequence[str]) -> tuple[str, ...]:
 
 def _load_file(path: Path, data: bytes, options: Options) -> CodeObject:
     origin, suffix = str(path), path.suffix.lower()
+    if data.startswith(SPIRV_MAGIC) or suffix in (".comp", ".glsl"):
+        raise InputError(f"{origin}: a Vulkan shader needs RADV to set it up, which `rdnasim run` and its kin do")
     if data.startswith(_BITCODE):
         from isa.clang.compiler import text_of_bitcode
 

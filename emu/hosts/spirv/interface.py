@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from _rdnasim.errors import InputError, some_of
+from isa.loader import SPIRV_MAGIC
 
 MAX_DESCRIPTORS = 1 << 10
 
-_MAGIC, _HEADER_WORDS, _LISTS_ALL_VARIABLES = 0x07230203, 5, 0x10400  # the last is a version
+_HEADER_WORDS, _LISTS_ALL_VARIABLES = 5, 0x10400  # the second is a version
 _COMPUTE_MODEL, _WORKGROUP_SIZE, _LOCAL_SIZE_ID = 5, 25, 38
 _UNIFORM, _PUSH_CONSTANT = 2, 9  # storage classes
 _SPEC_ID, _BUFFER_BLOCK, _ARRAY_STRIDE, _MATRIX_STRIDE, _BUILT_IN = 1, 3, 6, 7, 11  # decorations
@@ -97,7 +98,7 @@ class Interface(NamedTuple):
 
 
 def read_interface(code: bytes, entry: str | None) -> Interface:
-    if len(code) < 4 * _HEADER_WORDS or len(code) % 4 or int.from_bytes(code[:4], "little") != _MAGIC:
+    if len(code) < 4 * _HEADER_WORDS or len(code) % 4 or not code.startswith(SPIRV_MAGIC):
         raise InputError("this is not a SPIR-V module, or it is cut short")
     try:
         return _Module(np.frombuffer(code, "<u4").tolist()).interface(entry)

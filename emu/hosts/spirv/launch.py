@@ -30,6 +30,11 @@ from isa.targets import DEFAULT_TARGET, MAX_BLOCK_THREADS, target_named
 
 _FILTERS, _ADDRESS_MODES = ("nearest", "linear"), ("repeat", "mirror", "clamp", "border")  # in Vulkan's order
 _MAX_GRID = (1 << 32) - 1, 65535, 65535
+_NO_DEVICE = "RADV cannot make a device and these resources; it may be missing, or older than the card"
+_NOT_COMPILED = (
+    "RADV cannot compile it. A workgroup has 1 to 1,024 threads and at most 64 KiB of shared memory; "
+    "if this one is within those limits, try spirv-val on the module"
+)
 
 
 def shader_case(file: Path, values: Sequence[Value] | None, options: LaunchOptions, shader: ShaderOptions) -> Case:
@@ -119,8 +124,8 @@ def _record(request: Request) -> tuple[DeviceState, Launch, list[Place]]:
         if (folder / PROBLEMS).exists():
             output += (folder / PROBLEMS).read_text("utf-8")
         if status or not (folder / LAUNCH).exists():
-            hint = "the card may be too new for this Mesa" if not (folder / PLACES).exists() else "try spirv-val on it"
-            raise InputError("\n".join([f"RADV cannot set it up; {hint}", *filter(None, output.splitlines()[-8:])]))
+            problem = _NOT_COMPILED if (folder / PLACES).exists() else _NO_DEVICE
+            raise InputError("\n".join([problem, *filter(None, output.splitlines()[-8:])]))
         device, launch = open_launch(folder / LAUNCH, request.gpu)
         device.caches = None  # as for any launch that stands alone
         return device, launch, pickle.loads((folder / PLACES).read_bytes())

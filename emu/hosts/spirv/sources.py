@@ -3,6 +3,7 @@
 import shlex
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from _rdnasim.errors import InputError
 from _rdnasim.files import decode_text, normalized, read_file
 from _rdnasim.processes import running
 from _rdnasim.temporary import scratch_folder
+from isa.loader import SPIRV_MAGIC
 
 MAX_SHADER_BYTES = 64 << 20
 MAX_SECONDS = 300  # for each compiler
@@ -29,7 +31,13 @@ class ShaderOptions(NamedTuple):
 
 
 def is_shader(path: Path) -> bool:
-    return path.suffix.lower() in _BINARY_SUFFIXES + _GLSL_SUFFIXES
+    if path.suffix.lower() in _BINARY_SUFFIXES + _GLSL_SUFFIXES:
+        return True
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(SPIRV_MAGIC)) == SPIRV_MAGIC
+    return False
 
 
 def spirv_of(path: Path, flags: str) -> bytes:

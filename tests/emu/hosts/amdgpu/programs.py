@@ -215,6 +215,23 @@ def ordered(client):
     return _twice(client, barrier)
 
 
+def nested(client):
+    """A secondary command buffer, twice, with an event between that stands in for a barrier."""
+    out, event = holding(client, np.zeros(64, np.uint32)), client.create("Event")
+    info = vk.VkCommandBufferAllocateInfo(commandPool=client.pool, level=1, commandBufferCount=1)
+    (inner,), again = vk.vkAllocateCommandBuffers(client.device, info), vk.VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT
+    begin = vk.VkCommandBufferBeginInfo(flags=again, pInheritanceInfo=vk.VkCommandBufferInheritanceInfo())
+    vk.vkBeginCommandBuffer(inner, begin)
+    add(inner, adder(client, out), 5)
+    vk.vkEndCommandBuffer(inner)
+    with client.commands() as commands:
+        vk.vkCmdExecuteCommands(commands, 1, [inner])
+        vk.vkCmdSetEvent(commands, event, EVERY_STAGE)
+        vk.vkCmdWaitEvents(commands, 1, [event], EVERY_STAGE, EVERY_STAGE, 0, None, 0, None, 0, None)
+        vk.vkCmdExecuteCommands(commands, 1, [inner])
+    return {"words": words(out)}
+
+
 def unordered(client):
     return _twice(client, lambda _: None)
 

@@ -12,7 +12,17 @@ require_vulkan()
 
 # A card of each instruction set, with RADV's name for its chip, and the queue family that its programs use.
 CARDS = {"7900xtx": ("NAVI31", 0), "8060s": ("GFX1151", 1), "9070xt": ("GFX1201", 0)}
-PROGRAMS = "listing", "shaders", "grids", "transfers", "synchronization", "timestamps", "long_constants", "ordered"
+PROGRAMS = (
+    "listing",
+    "shaders",
+    "grids",
+    "transfers",
+    "synchronization",
+    "timestamps",
+    "long_constants",
+    "ordered",
+    "nested",
+)
 TIMEOUT, SET, RESET = 2, 3, 4  # of VkResult
 
 
@@ -61,6 +71,10 @@ def test_a_submission_waits_for_a_timeline_that_is_signalled_later(results):
     assert results["synchronization.states"].tolist() == [[TIMEOUT, 1, RESET, 0], [0, 8, SET, 3], [0, 9, SET, 3]]
 
 
+def test_a_secondary_command_buffer_runs_each_time_that_it_is_called(results):
+    assert results["nested.words"].tolist() == [10] * 64
+
+
 def test_timestamps_give_the_modelled_time():
     outcome = outcome_on("9070xt")
     read = outcome.results["timestamps.read"]
@@ -96,7 +110,7 @@ def test_a_draw_or_a_fault_loses_the_device(program, message):
 
 
 def test_check_finds_a_missing_barrier_and_no_other():
-    outcome = run("programs", "ordered", "shaders", "grids", "unordered", gpu="9070xt", options=["--check"])
+    outcome = run("programs", "ordered", "nested", "shaders", "grids", "unordered", gpu="9070xt", options=["--check"])
     findings = [line for line in outcome.errors.splitlines() if line.startswith("finding in")]
     assert (outcome.status, len(findings)) == (1, 1), outcome.errors
     assert re.match(r"finding in consumer_\w+: missing-barrier: it reads what producer_\w+ wrote", findings[0])

@@ -20,7 +20,9 @@ def test_it_blurs_and_leaves_waves_idle(cli, tmp_path):
     padded = np.pad(source.astype(float), [(2, 2), (0, 0), (0, 0)], "edge")
     expected = sum(weight * padded[tap:][:96] for tap, weight in enumerate([1, 2, 3, 2, 1])) / 9
     assert abs(result - expected).max() < 0.5
-    assert "one wave works on after the rest have ended" in cli("report", *LAUNCH)[1]
+    report = cli("report", *LAUNCH)[1]
+    assert "one wave works on after the rest have ended" in report
+    assert "VGPRs" in report.partition("\nOccupancy\n")[2].partition("\n")[0]
 
 
 def test_its_vgprs_limit_occupancy_until_it_is_mended(cli):

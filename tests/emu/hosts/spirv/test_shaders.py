@@ -132,6 +132,7 @@ def test_diff_compares_two_specializations(cli, binary):
         (ARGUMENTS, ["--sampler=cubic"], "give a filter"),
         (ARGUMENTS, ["--grid=1,65536"], "a Vulkan grid has at most"),
         (ARGUMENTS, ["--block=2048"], "at most 1,024 threads"),
+        (ARGUMENTS, ["--constant=0=5000"], "1,024"),
         (ARGUMENTS, ["--lds=64"], "a shader takes no"),
         (ARGUMENTS, ["--block=8,8"], "its workgroup is (8, 1, 1)"),
     ],
@@ -139,6 +140,13 @@ def test_diff_compares_two_specializations(cli, binary):
 def test_a_wrong_launch_is_refused(cli, binary, specs, more, message):
     status, _, errors = cli("run", binary, *options(specs), *more)
     assert status == 2 and message in errors
+
+
+def test_a_module_is_known_by_its_content(cli, binary, tmp_path):
+    (tmp_path / "dump").write_bytes(binary.read_bytes())
+    assert "v_fma" in cli("disasm", tmp_path / "dump", "--constant=SCALE=3")[1]
+    with pytest.raises(InputError, match="a Vulkan shader needs RADV"):
+        emu.run(binary)
 
 
 def test_a_mistake_in_glsl_is_shown_at_its_line(cli, tmp_path):
