@@ -12,7 +12,7 @@ from _rdnasim.jit import native_form
 from _rdnasim.jit.stopwatch import compiling
 from emu.codegen.form import Unsupported
 from emu.engine.faults import Faults
-from emu.engine.fusing import fuser_of
+from emu.engine.fusing import Fuser, fuser_of
 from emu.engine.groups import advance
 from emu.engine.in_time import in_time_instructions
 from emu.engine.launch import Launch
@@ -158,14 +158,20 @@ class Executor:
             raise self._faults.over_limit(self.limit)
 
     def _fuse(self) -> None:
-        fuser, machine = fuser_of(self.launch.dispatch.kernel), self.machine
+        fuser = fuser_of(self.launch.dispatch.kernel)
         is_due, self._rushed[0] = fuser.note(int(self._rushed[0])), 0
         if is_due:
-            self.linker.link_stretches(machine.ops)
-            fuser.look(machine.ops, self.hits, self._usual_mode())
+            self._look_for_stretches(fuser)
         if fuser.count != self._stretches:
             self._stretches = fuser.count
-            self.linker.link_stretches(machine.ops)
+            self._link_stretches()
+
+    def _look_for_stretches(self, fuser: Fuser) -> None:
+        self.linker.link_stretches(self.machine.ops)
+        fuser.look(self.machine.ops, self.hits, self._usual_mode())
+
+    def _link_stretches(self) -> None:
+        self.linker.link_stretches(self.machine.ops)
 
     def _usual_mode(self) -> int:
         waves = self.machine.waves

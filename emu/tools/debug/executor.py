@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emu.engine.executor import Executor, resident_groups
+from emu.engine.fusing import Fuser
 from emu.engine.launch import Launch
 from emu.engine.machine import RUNNING
 from emu.paths import FREE
@@ -18,10 +19,17 @@ from isa import Instruction
 from isa.classes import Unit, class_of
 
 _HITS, _PAGES, _LOGGED_PAGES = 1 << 14, 1 << 16, 1 << 12
+_MEMORY_UNITS = Unit.VMEM, Unit.SMEM, Unit.LDS
 
 
 def writes_memory(instruction: Instruction) -> bool:
     return not instruction.opcode.traits.isdisjoint({"store", "atomic"})
+
+
+def _distances(marks: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """From each place to the first mark there or later, or else to the end."""
+    places = np.arange(len(marks))
+    return np.asarray(np.minimum.accumulate(np.where(marks, places, len(marks))[::-1])[::-1] - places)
 
 
 class DebuggingExecutor(Executor):
@@ -35,11 +43,14 @@ class DebuggingExecutor(Executor):
         self.furthest = 0  # the latest time that has been reached
         self._answers: dict[int, list[tuple[int, NDArray[np.uint8]]]] = {}  # what the host wrote, by time
         self.open(max(resident_groups(self.launch), 1), with_paths=False)
+        self._strides = self.machine.ops["stride"].copy()
+        self._armed: Sequence[Trigger] | None = None
         self.arm(())
 
     def _bind(self) -> Callable[[], int]:
         instructions, slots = self.launch.dispatch.kernel.program.instructions, len(self.machine.groups)
         stores = [writes_memory(each) and class_of(each).unit is Unit.VMEM for each in instructions]
+        self._accesses = np.array([*(class_of(each).unit in _MEMORY_UNITS for each in instructions), False])
         self.harness = Harness(
             goal=np.zeros(1, GOAL),
             turn=np.zeros(1, TURN),
@@ -56,13 +67,15 @@ class DebuggingExecutor(Executor):
         return loop.advance.bind(self.machine, self.harness)
 
     def arm(self, triggers: Sequence[Trigger]) -> None:
-        harness = self.harness
+        if self._armed == list(triggers):
+            return
+        harness, self._armed = self.harness, list(triggers)
         harness.before.fill(0)
         harness.after.fill(0)
         for index, trigger in enumerate(triggers):
             trigger.fill(harness.triggers[index])
             (harness.before if trigger.space is Space.CODE else harness.after)[list(trigger.instructions)] |= 1 << index
-        self._trap(slice(None))
+        self._set_traps()
 
     def reach_goal(self) -> Outcome:
         """Raises `GuestFault` or `KeyboardInterrupt`."""
@@ -102,20 +115,47 @@ class DebuggingExecutor(Executor):
             super().check_limit(executed)
 
     def _spins_forever(self) -> bool:
-        is_news = self.executed >= self.furthest
-        return is_news and bool(np.any(self.machine.waves["state"] == RUNNING)) and self._all_spin()
+        """This loop may pause between waves, so the latest need not be the one that spins."""
+        waves, is_news = self.machine.waves, self.executed >= self.furthest
+        control = self.machine.control[0]
+        if waves["spinning_since"][control.slot].max() != self.machine.access[0].changes:
+            return False
+        return is_news and bool(np.any(waves["state"] == RUNNING)) and self._all_spin()
 
-    def _trap(self, instructions: slice) -> None:
-        harness, ops = self.harness, self.machine.ops[instructions]
-        is_trapped = (harness.before[instructions] | harness.after[instructions] != 0) | harness.stores[instructions]
+    def _set_traps(self) -> None:
+        """Nothing may pass over a trap: no stride, and no stretch unless it calls that instruction's handler."""
+        harness, ops = self.harness, self.machine.ops
+        self._clear_traps()
+        is_watched = harness.before | harness.after != 0
         ops["mode"] |= TRAP
-        ops["mode_mask"] = np.where(is_trapped, ops["mode_mask"] | TRAP, ops["mode_mask"] & ~TRAP)
+        ops["mode_mask"][is_watched | harness.stores] |= TRAP
+        ops["stride"] = np.minimum(ops["stride"], np.append(_distances(is_watched)[1:], 0) + 1)
+        ops["span"][ops["span"] > _distances(is_watched & ~self._accesses)] = 0
+
+    def _clear_traps(self) -> None:
+        ops = self.machine.ops
+        ops["mode_mask"] &= ~np.asarray(TRAP, ops["mode_mask"].dtype)
+        ops["stride"] = self._strides
+        self.linker.link_stretches(ops)
+
+    def _look_for_stretches(self, fuser: Fuser) -> None:
+        self._clear_traps()
+        super()._look_for_stretches(fuser)
+        self._set_traps()
+
+    def _link_stretches(self) -> None:
+        self._set_traps()
 
     def _link(self) -> None:
-        super()._link()
-        control = self.machine.control[0]
+        control, harness = self.machine.control[0], self.harness
         pc = int(self.machine.waves[control.slot, control.wave].pc)
-        self._trap(slice(pc, pc + 1))
+        op = self.machine.ops[pc]
+        span = op.span
+        super()._link()
+        self._strides[pc], op.span = op.stride, span
+        op.mode |= TRAP
+        op.mode_mask |= TRAP * bool(harness.before[pc] or harness.after[pc] or harness.stores[pc])
+        op.stride = 1 if harness.before[pc + 1 : pc + op.stride].any() else op.stride
 
     def _interrupt(self) -> None:
         if self.executed not in self._answers:

@@ -1,6 +1,6 @@
 """The dispatch loop of a debugger. Its schedule does not depend on where it stops, so a replay takes the same course.
 
-Waves run at the engine's speed up to an instruction that is *trapped*, which looks unlinked to `run_wave`. Those are
+Waves run at the engine's speed up to an instruction that is *trapped*, which looks unlinked to the engine. Those are
 the instructions that a trigger concerns, and the stores to global memory, whose pages a checkpoint must save.
 """
 
@@ -14,6 +14,7 @@ from _rdnasim.jit import entry, jit, trailing_zeros
 from emu.codegen.state import record
 from emu.engine.groups import choose_slot, start_group
 from emu.engine.machine import ENDED, RUNNING, Machine, Stop
+from emu.engine.rushing import rush_wave
 from emu.engine.waves import run_wave
 from emu.paths import FREE
 from emu.tools.debug.triggers import MAX_TRIGGERS, fired_after, fired_before
@@ -138,8 +139,10 @@ def _run(machine: Machine, harness: Harness, wave: Any, budget: int) -> int:
             stop = _run_trapped(machine, harness, wave)
             if stop != Stop.DONE or goal.pages + _PAGES_OF_A_STORE > len(harness.pages):
                 return stop
+        elif budget == 1:  # a single step leaves its addresses in `access`
+            return run_wave(machine, control.slot, control.wave, 1)
         else:
-            stop = run_wave(machine, control.slot, control.wave, until - wave.executed)
+            stop = rush_wave(machine, control.slot, control.wave, until - wave.executed)
             if stop != Stop.UNLINKED or not machine.ops[wave.pc].mode_mask & TRAP:
                 return stop
     return Stop.DONE.value
@@ -159,7 +162,7 @@ def _run_trapped(machine: Machine, harness: Harness, wave: Any) -> int:
     op.mode_mask ^= TRAP
     if control.executed > time:
         if harness.stores[pc]:
-            _log_pages(harness, access)
+            _log_pages(harness, access, machine.start.lanes)
         if harness.after[pc]:
             _look(machine, harness, pc, time, False)
     return stop
@@ -186,15 +189,25 @@ def _look(machine: Machine, harness: Harness, pc: int, time: int, is_before: boo
 
 
 @jit
-def _log_pages(harness: Harness, access: Any) -> None:
-    goal, left, last = harness.goal[0], access.lanes, NOBODY
+def _log_pages(harness: Harness, access: Any, lanes: int) -> None:
+    """Usually all lanes are active, and store to a page or two."""
+    left, lowest, highest = access.lanes, access.addresses[0], access.addresses[0]
+    for lane in range(lanes):
+        lowest, highest = min(lowest, access.addresses[lane]), max(highest, access.addresses[lane])
+    if left == ~(-2 << lanes - 1) and 0 <= highest - lowest < 1 << PAGE_SHIFT:
+        _log_bytes(harness, lowest, highest + access.bytes)
+        return
     while left:
         address = access.addresses[trailing_zeros(left)]
         left &= left - 1
-        if address >> PAGE_SHIFT != last or address + access.bytes - 1 >> PAGE_SHIFT != last:
-            last = address + access.bytes - 1 >> PAGE_SHIFT
-            for page in range(address >> PAGE_SHIFT, last + 1):
-                place = page & len(harness.logged_pages) - 1
-                if harness.logged_pages[place] != page:
-                    harness.logged_pages[place] = harness.pages[goal.pages] = page
-                    goal.pages += 1
+        _log_bytes(harness, address, address + access.bytes)
+
+
+@jit
+def _log_bytes(harness: Harness, start: int, end: int) -> None:
+    goal = harness.goal[0]
+    for page in range(start >> PAGE_SHIFT, (end - 1 >> PAGE_SHIFT) + 1):
+        place = page & len(harness.logged_pages) - 1
+        if harness.logged_pages[place] != page:
+            harness.logged_pages[place] = harness.pages[goal.pages] = page
+            goal.pages += 1

@@ -13,6 +13,7 @@ from emu.engine.page_table import Tables, region_at
 from emu.tools.debug.loop import PAGE_SHIFT
 
 _PAGE = 1 << PAGE_SHIFT
+_PAGES_AT_ONCE = 256
 _PRIVATE_BYTES = 1 << 20  # a read-only buffer up to this size may hold arguments, which a later launch overwrites
 
 
@@ -51,7 +52,9 @@ class Memory:
 
     def save(self) -> Undo:
         """Gives what leads back to the checkpoint before."""
-        undo = [_read(self.saved, numbers) for numbers in self._written if len(numbers)]
+        undo = [Pages(numbers, np.empty((len(numbers), _PAGE), np.uint8)) for numbers in self._written]
+        for pages in undo:
+            _transfer(self.saved.table.tables, *pages, False)
         self._copy_written(self.now, self.saved)
         return undo
 
@@ -64,8 +67,13 @@ class Memory:
                     _transfer(space.table.tables, *pages, True)
 
     def _copy_written(self, source: AddressSpace, target: AddressSpace) -> None:
+        """A few pages at a time, which stay in the host's cache."""
+        room = np.empty((_PAGES_AT_ONCE, _PAGE), np.uint8)
         while self._written:
-            _transfer(target.table.tables, *_read(source, self._written.pop()), True)
+            numbers = self._written.pop()
+            for start in range(0, len(numbers), _PAGES_AT_ONCE):
+                _transfer(source.table.tables, numbers[start : start + _PAGES_AT_ONCE], room, False)
+                _transfer(target.table.tables, numbers[start : start + _PAGES_AT_ONCE], room, True)
 
 
 class HostView(AddressSpace):
@@ -102,12 +110,6 @@ def _own_fork(original: AddressSpace) -> AddressSpace:
             copy = np.frombuffer(allocation.data.tobytes(), np.uint8)
             fork.map(copy, allocation.name, allocation.address, shares_pages=len(allocation.pages) == allocation.size)
     return fork
-
-
-def _read(space: AddressSpace, numbers: NDArray[np.int64]) -> Pages:
-    pages = Pages(numbers, np.empty((len(numbers), _PAGE), np.uint8))
-    _transfer(space.table.tables, *pages, False)
-    return pages
 
 
 @entry

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from operator import index
+from time import thread_time
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,9 @@ from isa import InputError
 
 NEVER = 1 << 62
 
-_INTERVAL = 1 << 20  # between checkpoints
+_LEG = 1 << 19  # instructions, after which a checkpoint may be due
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.04, 0.25  # seconds of running between checkpoints, which a step back repeats
+_WAIT_PER_COST = 4  # between those bounds
 
 
 class WaveId(NamedTuple):
@@ -45,7 +48,7 @@ class Timeline:
         self._changes: dict[int, list[Callable[[], None]]] = {}
         self._goal.passed_at = self._goal.group = NOBODY
         self.executor.reach_goal()
-        self._checkpoints.take(0)
+        self._take_checkpoint()
 
     @property
     def time(self) -> int:
@@ -122,14 +125,15 @@ class Timeline:
         goal.group, goal.wave = wave or (NOBODY, NOBODY)
         goal.step, goal.stops_at_hits = min(step, NEVER), stops
         while True:
-            began, due = self.time, self._checkpoints.all[-1].time + _INTERVAL
+            began, clock = self.time, thread_time()
+            due = began - began % _LEG + _LEG
             goal.time = min(until, due, *(time for time in self._changes if time > began))
             outcome = self.executor.reach_goal()
             if self.time > began:
                 self._repeat_changes()
-            if self.time >= due:
-                self.executor.take_pages()
-                self._checkpoints.take(self.time)
+            self._seconds_run += thread_time() - clock
+            if self.time >= due and self._seconds_run >= self._wait:
+                self._take_checkpoint()
             if outcome is not Outcome.AT_TIME or self.time >= until:
                 return outcome
 
@@ -183,6 +187,13 @@ class Timeline:
     def mark_changed(self, slot: int) -> None:
         self._harness.has_run[slot] = True
 
+    def _take_checkpoint(self) -> None:
+        clock = thread_time()
+        self.executor.take_pages()
+        self._checkpoints.take(self.time)
+        self._wait = min(max(_WAIT_PER_COST * (thread_time() - clock), _SHORTEST_WAIT), _LONGEST_WAIT)
+        self._seconds_run = 0.0
+
     def _is_accepted(self, hit: Hit, accepts: Callable[[Hit], bool]) -> bool:
         self.seek(hit.time)
         return accepts(hit)
@@ -206,6 +217,7 @@ class Timeline:
     def _restore(self, time: int) -> None:
         self.executor.take_pages()
         self._checkpoints.restore(time)
+        self._seconds_run = 0.0
         self._repeat_changes()
 
     def _repeat_changes(self) -> None:

@@ -80,7 +80,8 @@ def test_a_watchpoint_on_reads_names_the_wave_and_lane():
 @given(st.lists(st.integers(0, 1300), min_size=1, max_size=6))
 def test_any_way_to_a_moment_gives_the_same_state(times):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(timeline, "_INTERVAL", 23)
+        patch.setattr(timeline, "_LEG", 23)
+        patch.setattr(timeline, "_LONGEST_WAIT", 0)
         patch.setattr(checkpoints, "_MOST", 5)
         wanderer = rounds(count=15)
         for time in times:
@@ -176,3 +177,16 @@ def test_printf_is_answered_again_in_a_replay(capfd):
 def test_a_bad_location_is_refused(location, message):
     with pytest.raises(isa.InputError, match=message):
         rounds().break_at(location)
+
+
+def test_breakpoints_are_not_passed_over_in_fused_code():
+    text = "again:\n s_add_u32 s8, s8, 1\n idle:\n s_nop 0\n v_add_nc_u32 v1, 3, v1\n inner:\n v_xor_b32 v2, v1, v0\n"
+    kernel = assembled(text + "s_cmp_lt_u32 s8, 3000000\n s_cbranch_scc1 again\n s_endpgm")
+    emu.run(kernel, timing=False)
+    for label, additions in (("idle", 1_999_999), ("inner", 2_000_000)):
+        debugger = emu.debug(kernel)
+        assert debugger._timeline.machine.ops["span"].any()
+        debugger.go_to(9_000_000)
+        debugger.break_at(label, "s8 == 2000000")
+        debugger.resume()
+        assert (debugger.wave.pc, debugger.wave.v[1][0]) == (labels(kernel)[label], 3 * additions)
