@@ -138,7 +138,8 @@ def _meet(machine: Machine, shadow: Shadow, plan: Any, watch: Any, time: int, ad
     theirs, is_sibling = shadow.plans[earlier.pc], earlier.group == machine.paths.group[control.slot]
     scope = Scope.DEVICE.value if not is_sibling else Scope.CU.value if shadow.shares_l0 else Scope.WGP.value
     is_seen = is_sibling and earlier.number <= watch.seen[theirs.queue, earlier.wave]
-    if not is_seen and earlier.published > watch.horizons[ORDERED]:
+    horizon = watch.horizons[ORDERED] if is_sibling else min(watch.horizons[ORDERED], watch.foreign_horizon)
+    if not is_seen and earlier.published > horizon:
         verdict = _judge(plan, theirs, scope) if plan.access >= theirs.access else _judge(theirs, plan, scope)
         are_stores = plan.access == Access.WRITE and theirs.access == Access.WRITE
         if verdict != _FINE and (not are_stores or differs_from_twin(shadow, address, size)):  # or they agree
@@ -156,7 +157,9 @@ def _meet(machine: Machine, shadow: Shadow, plan: Any, watch: Any, time: int, ad
         if time > watch.horizons[ORDERED]:
             watch.flag_pc, watch.flag_group, watch.synchronised_at = earlier.pc, earlier.group, shadow.cursor[0].pc
         order.acquire_horizon(watch, plan.queue, time)
-        if is_sibling and not is_seen:
+        if not is_sibling:
+            watch.foreign_horizon = max(watch.foreign_horizon, time)
+        elif not is_seen:
             order.acquire_from_wave(shadow.watches[control.slot], watch, earlier, theirs.queue, shadow.shares_l0)
 
 

@@ -70,7 +70,7 @@ def lines_of(history: History) -> NDArray[Any]:
 def forget(history: History, watches: NDArray[Any]) -> None:
     history.taken.fill(0)
     history.buckets.fill(NOBODY)
-    for times in ("horizons", "horizons_at", "awaited_horizon", "unpublished"):
+    for times in ("horizons", "horizons_at", "foreign_horizon", "awaited_horizon", "unpublished"):
         watches[times] = 0
     watches["invalidated_at"] = np.minimum(watches["invalidated_at"], 0)
 

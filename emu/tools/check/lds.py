@@ -82,6 +82,8 @@ def _touch(machine: Machine, shadow: Shadow, access: int, lane: int, start: int,
         if is_concurrent:
             if may_race and _conflict(access, int(np.int64(writer.access))):
                 _log_race(machine, shadow, access, writer, lane, cell << shift)
+            elif not may_race and writer.is_first and access != Access.WRITE and writer.access == Access.WRITE:
+                _log_race(machine, shadow, access, writer, lane, cell << shift)  # or it would have found junk
             if access != Access.WRITE and (access != Access.READ or writer.access > Access.WRITE):
                 order.acquire_from_wave(shadow.watches[slot], watch, writer, IN_LDS, shadow.shares_l0)
                 watch.seen[IN_LDS, writer.wave] = max(watch.seen[IN_LDS, writer.wave], writer.number)
@@ -89,6 +91,7 @@ def _touch(machine: Machine, shadow: Shadow, access: int, lane: int, start: int,
             if access == Access.READ and touches[_READER].wave != number:
                 touches[_EARLIER_READER] = touches[_READER]
             touch = touches[_READER if access == Access.READ else _WRITER]
+            touch.is_first = touch.number <= shadow.watches[slot, touch.wave].earlier_lds
             touch.number, touch.pc, touch.wave = watch.issued[IN_LDS], shadow.cursor[0].pc, number
             touch.access, touch.is_narrow = access, _is_narrow(machine)
 
@@ -114,6 +117,7 @@ def _log_race(machine: Machine, shadow: Shadow, access: int, earlier: Any, lane:
     meets_atomic = min(access, earlier.access) == Access.READ and max(access, earlier.access) > Access.WRITE
     is_doubtful = meets_atomic and barrier < 0 and earlier.is_narrow and _is_narrow(machine)
     kind = Event.POSSIBLE_LDS_RACE.value if is_doubtful else Event.LDS_RACE.value
+    kind = Event.UNPREPARED_FLAG.value if access == Access.POLL else kind
     event = log_event(machine, shadow, kind, int(np.int64(earlier.pc)))
     event.lane, event.address, event.other_wave = lane, address, earlier.wave
     if barrier >= 0:

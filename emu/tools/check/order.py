@@ -12,7 +12,7 @@ than the card does, and never less.
 from typing import Any
 
 from _rdnasim.jit import jit
-from emu.tools.check.plans import AT_ONCE, IN_LDS, LOADS, QUEUES, STORES
+from emu.tools.check.plans import AT_ONCE, IN_LDS, LOADS, QUEUES, STORES, Access
 from emu.tools.check.shadow import ARRIVALS, L0_CLEAN, L1_CLEAN, MAX_WAVES, ORDERED, RELEASES
 
 _CAPACITY = 63  # a full counter holds back the next issue, so anything older is done
@@ -23,7 +23,8 @@ def start_group(watches: Any) -> None:
     """All that the slot's earlier workgroups did in LDS comes first, so their touches need no clearing."""
     for number in range(len(watches)):
         watch = watches[number]
-        watch.signals = watch.waits = watch.passed = watch.has_news = 0
+        watch.signals = watch.waits = watch.passed = watch.has_news = watch.foreign_horizon = 0
+        watch.earlier_lds = watch.issued[IN_LDS]
         watch.synchronised_at = watch.flag_pc = -1
         for queue in range(QUEUES):
             watch.done[queue] = watch.issued_at[0, queue] = watch.issued[queue]
@@ -43,9 +44,8 @@ def count(plan: Any, watch: Any, pc: int, time: int, shares_l0: bool) -> None:
         if watch.awaited_horizon[queue] and watch.done[queue] >= watch.awaited[queue]:
             watch.horizons[ORDERED] = max(watch.horizons[ORDERED], watch.awaited_horizon[queue])
             watch.awaited_horizon[queue] = 0
-    for own in range(QUEUES):
-        for queue in range(QUEUES * (plan.queues >> own & 1)):  # any write may be a flag
-            watch.released[own, watch.issued[own] % RELEASES, queue] = _settled(watch, queue, shares_l0)
+    if plan.access >= Access.WRITE:
+        _release(plan, watch, shares_l0)
     if plan.invalidates_l1:
         watch.horizons[L1_CLEAN], watch.invalidated_at[L1_CLEAN] = watch.horizons[ORDERED], time
     if plan.invalidates_l0:
@@ -78,6 +78,7 @@ def pass_barrier(watches: Any, watch: Any, shares_l0: bool) -> None:
     for number in range(len(watches)):
         other = watches[number]
         has_signalled = other.signals >= watch.passed
+        watch.foreign_horizon = max(watch.foreign_horizon, other.foreign_horizon)
         for queue in range(QUEUES):
             done = other.done_at[at, queue] if has_signalled else other.issued[queue]
             watch.seen[queue, number] = max(watch.seen[queue, number], done)
@@ -87,10 +88,25 @@ def pass_barrier(watches: Any, watch: Any, shares_l0: bool) -> None:
 
 
 @jit
+def _release(plan: Any, watch: Any, shares_l0: bool) -> None:
+    """Any write may be a flag. A flat one is in two queues."""
+    for own in range(QUEUES):
+        if plan.queues >> own & 1:
+            at, watch.writes = watch.writes % RELEASES, watch.writes + 1
+            watch.write_ids[at] = watch.issued[own] * QUEUES + own
+            for queue in range(QUEUES):
+                watch.released[at, queue] = _settled(watch, queue, shares_l0)
+
+
+@jit
 def acquire_from_wave(watches: Any, watch: Any, writer: Any, own: int, shares_l0: bool) -> None:
     """It has read a flag that another wave of its workgroup wrote, with the operation `writer` of its queue `own`."""
     other, watch.has_news = watches[writer.wave], 1
-    released = other.released[own, max(writer.number, other.issued[own] - RELEASES + 1) % RELEASES]
+    released = other.released[other.writes % RELEASES]  # failing the very write, the earliest that is known
+    for at in range(RELEASES):
+        if other.write_ids[at] == writer.number * QUEUES + own:
+            released = other.released[at]
+    watch.foreign_horizon = max(watch.foreign_horizon, other.foreign_horizon)
     for queue in range(QUEUES):
         for third in range(len(watches)):
             watch.seen[queue, third] = max(watch.seen[queue, third], other.seen[queue, third])

@@ -16,6 +16,7 @@ from isa.classes import Counter
 
 RACES: dict[int, FindingKind | HintKind] = {
     Event.LDS_RACE: "lds-race",
+    Event.UNPREPARED_FLAG: "lds-race",
     Event.POSSIBLE_LDS_RACE: "possible-race",
     Event.GLOBAL_RACE: "global-race",
     Event.POSSIBLE_RACE: "possible-race",
@@ -37,7 +38,7 @@ class Races:
     def add(self, event: Any) -> None:
         kind, ours, theirs = RACES[event.kind], self._plans[event.pc], self._plans[event.cause]
         at, other = self._instructions[event.pc], self._instructions[event.cause]
-        is_in_lds = event.kind in (Event.LDS_RACE, Event.POSSIBLE_LDS_RACE)
+        is_in_lds = event.kind in (Event.LDS_RACE, Event.POSSIBLE_LDS_RACE, Event.UNPREPARED_FLAG)
         scope = self._group_scope if event.group == event.other_group else Scope.DEVICE
         causes: list[Hashable] = [at.address, other.address]
         if event.gap != Gap.NO_ORDER:

@@ -32,6 +32,7 @@ class Event(IntEnum):
     LDS_OUT_OF_RANGE = auto()
     LDS_RACE = auto()
     POSSIBLE_LDS_RACE = auto()
+    UNPREPARED_FLAG = auto()  # a race with the write that first gives a lock or a flag in LDS a value
     GLOBAL_RACE = auto()
     POSSIBLE_RACE = auto()
     STALE_READ = auto()
@@ -80,7 +81,10 @@ WATCH = record(
     ("stretch_start", np.int64),
     ("issued", np.int64, QUEUES),
     ("done", np.int64, QUEUES),  # those that a wait has covered
-    ("released", np.int64, (QUEUES, RELEASES, QUEUES)),  # those that were done at each queue's latest operations
+    ("earlier_lds", np.int64),  # the LDS operations of the slot's earlier workgroups
+    ("writes", np.int64),
+    ("write_ids", np.int64, RELEASES),  # a ring of the latest: the number, times QUEUES, plus the queue
+    ("released", np.int64, (RELEASES, QUEUES)),  # the operations that were done at each
     ("signals", np.int64),  # barriers reached
     ("waits", np.int64),  # barriers waited for
     ("passed", np.int64),  # barriers whose order `seen` has taken in
@@ -94,6 +98,7 @@ WATCH = record(
     ("unpublished", np.int64, QUEUES),  # its earliest such operation in global memory...
     ("latest", np.int64, QUEUES),  # ...and the end of that list
     ("horizons", np.int64, HORIZONS),
+    ("foreign_horizon", np.int64),  # as far as flags of other workgroups have moved it
     ("invalidated_at", np.int64, HORIZONS),  # the time at which it last invalidated each cache, or -1
     ("awaited", np.int64, QUEUES),  # the operation that, once done...
     ("awaited_horizon", np.int64, QUEUES),  # ...moves the horizon to here
@@ -103,7 +108,14 @@ WATCH = record(
     ("origins", np.int64, REGISTERS),
 )
 
-TOUCH = record(("number", np.int64), ("pc", np.int32), ("wave", np.int16), ("access", np.int8), ("is_narrow", np.bool_))
+TOUCH = record(
+    ("number", np.int64),
+    ("pc", np.int32),
+    ("wave", np.int8),
+    ("access", np.int8),
+    ("is_narrow", np.bool_),
+    ("is_first", np.bool_),  # of the workgroup's writes there
+)
 
 
 class Shadow(NamedTuple):

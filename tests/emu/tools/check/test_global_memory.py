@@ -275,3 +275,16 @@ def test_a_clock_is_no_unwritten_value():
         None,
         text + "s_mov_b32 exec_lo, 1\n v_mov_b32 v2, 0\n v_add_nc_u32 v2, s6, v2\n global_store_b32 v1, v2, s[4:5]",
     )
+
+
+@both_families
+def test_a_flag_of_the_workgroup_does_not_order_other_workgroups(arch):
+    text = """v_mov_b32 v2, {id}
+        v_lshlrev_b32 v2, 7, v2
+        global_atomic_add_u32 v3, v2, v0, s[4:5] {returns}
+        {loaded}
+        v_cmpx_eq_u32 32, v0
+        global_store_b32 v1, v2, s[4:5] offset:1024
+        {stored}
+        global_store_b32 v2, v2, s[4:5] offset:4"""
+    assert kinds(text, arch, grid=2, block=64) == ["global-race"]

@@ -124,3 +124,10 @@ def test_out_of_range():
 def test_bank_conflicts_are_hints(stride, factors):
     hints = expect(None, f"v_mul_u32_u24 v2, {stride}, v1\n ds_store_b32 v2, v0").hints
     assert [hint.message.split(": ")[1].split()[0] for hint in hints if hint.kind == "bank-conflict"] == factors
+
+
+@pytest.mark.parametrize(("between", "expected"), [("", ["lds-race"]), ("s_waitcnt lgkmcnt(0)\n s_barrier", [])])
+def test_a_lock_must_be_set_up_before_it_is_taken(between, expected):
+    clear = "v_mov_b32 v2, 0\n v_cmpx_eq_u32 0, v0\n ds_store_b32 v2, v2\n s_mov_b32 exec_lo, -1"
+    take = "v_cmpx_eq_u32 32, v0\n ds_storexchg_rtn_b32 v3, v2, v0"
+    assert [each.kind for each in check(f"{clear}\n{between}\n{take}", block=64)[0].findings] == expected
