@@ -5,11 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
 import emu
 from benchmarks.cases import KERNELS
+from emu.tools.estimate import problem
 from examples import gemm_ladder
 
 BUDGET = 4_000_000  # a quarter of the default, so that launches which can be run in full are still sampled
@@ -69,16 +71,29 @@ CASES = {
 }
 
 
+def _estimate(name: str, budget: int) -> emu.Estimate:
+    [result] = emu.sweep([replace(CASES[name], budget=budget)])
+    if isinstance(result, Exception):
+        sys.exit(f"{name}: {result}")
+    return result
+
+
+def _against(full: emu.Estimate, sampled: emu.Estimate) -> str:
+    timed, error = sampled.timed_instructions / full.instructions, sampled.cycles / full.cycles - 1
+    low, high = (cycles / full.cycles - 1 for cycles in sampled.cycles_range)
+    warns = set(sampled.warnings) - set(full.warnings)
+    return f"{timed:7.0%}{error:+8.1%}{low:+8.1%}{high:+8.1%}{'yes' if warns else '':>6}"
+
+
 def main(budget: str = str(BUDGET), *names: str) -> None:
-    print(f"{'case':16}{'instructions':>14}{'timed':>7}{'cycles':>11}{'error':>8}{'range':>16}  bound")
+    """The second set of columns treats each launch as one that is too big to be timed in full."""
+    print(f"{'case':16}{'instructions':>14}" + f"{'timed':>7}{'error':>8}{'range':>16}{'warns':>6}" * 2)
     for name in names or CASES:
-        full, sampled = emu.sweep(replace(CASES[name], budget=each) for each in (EVERYTHING, int(budget)))
-        if isinstance(full, Exception) or isinstance(sampled, Exception):
-            sys.exit(f"{name}: {full if isinstance(full, Exception) else sampled}")
-        timed, error = sampled.timed_instructions / full.instructions, sampled.cycles / full.cycles - 1
-        low, high = (cycles / full.cycles - 1 for cycles in sampled.cycles_range)
-        figures = f"{full.instructions:14,}{timed:7.0%}{full.cycles:11,}{error:+8.1%}{low:+8.1%}{high:+8.1%}"
-        print(f"{name:16}{figures}  {full.bound}", flush=True)
+        sampled = _estimate(name, int(budget))
+        full = sampled if sampled.timed_instructions == sampled.instructions else _estimate(name, EVERYTHING)
+        with patch.object(problem, "AFFORDABLE", 0):
+            as_if_big = _estimate(name, int(budget))
+        print(f"{name:16}{full.instructions:14,}{_against(full, sampled)}{_against(full, as_if_big)}", flush=True)
 
 
 if __name__ == "__main__":
