@@ -13,7 +13,8 @@ from emu.tools.estimate.trial import Mark, Outcome, Trial, in_full
 _SLOWER = 1.3
 _MORE = 4  # budgets, for the second attempt
 # What is allowed for errors that no trial shows, as shares of the time. `benchmarks.estimates` checks them.
-_OF_EXTRAPOLATION, _OF_A_SLICE, _OF_THINNING, _OF_WAITS_ON_A_SLICE, _OF_UNEVENNESS = 0.015, 0.01, 0.02, 0.15, 0.03
+_OF_EXTRAPOLATION, _OF_A_SLICE, _OF_THINNING, _OF_UNEVENNESS = 0.015, 0.01, 0.02, 0.03
+_OF_WAITS, _OF_WAITS_ON_A_SLICE = 0.03, 0.13  # times the share of the waiting that is for memory
 _MEMORY_WAITS = (Cause.VECTOR_LOAD, Cause.VECTOR_STORE, Cause.MEMORY_BUSY, Cause.UNCOALESCED)
 
 
@@ -44,14 +45,13 @@ def _from_plan(problem: Problem, found: Survey, plan: Plan) -> Outcome:
     left, (rate, *others) = owed / dilution - end.instructions, _steady_rates(trial, plan)
     cycles, *bounds = (dilution * (end.cycle + left / each) for each in (rate, rate, *others * found.is_even))
     slowdown = _slowdown(paces, rate / min(resident_groups(problem.dispatch, gpu), len(plan.sample)))
-    margin = found.error + abs(1 - dilution * end.cycle / cycles) * _OF_EXTRAPOLATION
+    stalls = trial.simulation.stalls()
+    waits = sum(stalls.get(cause, 0) for cause in _MEMORY_WAITS) / sum(stalls.values())
+    margin = found.error + abs(1 - dilution * end.cycle / cycles) * (_OF_EXTRAPOLATION + _OF_WAITS * waits)
     margin += _OF_THINNING * bool(thinning) + _OF_UNEVENNESS * (not found.is_even) * (1 + is_slice)
-    if is_slice:
-        stalls = trial.simulation.stalls()
-        waits = sum(stalls.get(cause, 0) for cause in _MEMORY_WAITS) / sum(stalls.values())
-        margin += _OF_A_SLICE + _OF_WAITS_ON_A_SLICE * waits
+    margin += (_OF_A_SLICE + _OF_WAITS_ON_A_SLICE * waits) * is_slice
     low, high = min(bounds) / (1 + margin), max(bounds) * (1 + margin) * slowdown
-    return Outcome(trial.simulation, cycles * slowdown, low, high, found.hits, owed)
+    return Outcome(trial.simulation, cycles * slowdown, low, high, found.hits, owed, steady=owed / rate)
 
 
 def _slowdown(paces: Paces, steady: float) -> float:
@@ -118,5 +118,8 @@ def _with_long_groups(problem: Problem, found: Survey, outcome: Outcome) -> Outc
     durations = found.lengths * (alone.cycle / alone.instructions)
     at_once = resident_groups(problem.dispatch, problem.card) * found.per_group
     starts = np.maximum(found.work_before() - at_once, 0) / found.instructions
-    low, cycles = (max(bulk, float(np.max(starts * bulk + durations))) for bulk in (outcome.low, outcome.cycles))
-    return outcome._replace(cycles=cycles, low=low, high=outcome.high + float(durations[longest]))
+    # The sample's time has its own long workgroups' tail in it, so the starts go by its steady rate.
+    last_end = float(np.max(starts * min(outcome.steady, outcome.cycles) + durations))
+    low = max(min(outcome.low, outcome.steady), float(durations[longest]) / (1 + _OF_EXTRAPOLATION))
+    cycles = max(outcome.cycles, last_end)
+    return outcome._replace(cycles=cycles, low=min(low, cycles), high=outcome.high + float(durations[longest]))

@@ -61,6 +61,7 @@ class Outcome(NamedTuple):
     hits: NDArray[Any]  # of each instruction, over the launch
     owed: float  # the instructions that fall to the WGPs that were timed
     doubts: tuple[str, ...] = ()
+    steady: float = inf  # the cycles that the launch would take at the rate of the trial's middle
 
     @property
     def spread(self) -> float:
