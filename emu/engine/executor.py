@@ -48,11 +48,11 @@ class Executor:
         self._thinning = thinning or Thinning()
         self.launch, self.limit, self.linker = launch, launch.limit, linker_of(launch.dispatch.kernel)
         self._is_alone = not launch.host.may_write
-        self._was_idle, self._idle_instructions = False, 0
+        self._idle_instructions = 0
 
     @property
     def executed(self) -> int:
-        """Without those of a long wait for the host."""
+        """Without those of a wait for the host."""
         return int(self._executed[0]) - self._idle_instructions
 
     @property
@@ -141,17 +141,11 @@ class Executor:
         if stop == Stop.PAUSED:
             if self._is_alone and self._spins_forever():
                 raise self._faults.endless_spin(self.limit)
-            if self.launch.host.may_write and not self.launch.max_instructions:
-                self._idle_if_spinning()
+            if self.launch.host.may_write and not self.launch.max_instructions and self._spins_forever():
+                self._idle_instructions += _PAUSE_INTERVAL  # the host may take any time, so this is no runaway
+                self.launch.host.idle()
             self._control["pause_at"] = self._idle_instructions + min(self.executed + _PAUSE_INTERVAL, self.limit + 1)
         return stop == Stop.DONE
-
-    def _idle_if_spinning(self) -> None:
-        """The host may take any time, so this is no runaway kernel."""
-        if (is_idle := self._spins_forever()) and self._was_idle:
-            self._idle_instructions += _PAUSE_INTERVAL
-            self.launch.host.idle()
-        self._was_idle = is_idle
 
     def check_limit(self, executed: int) -> None:
         if executed > self.limit:

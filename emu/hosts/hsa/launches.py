@@ -22,6 +22,7 @@ from isa import Kernel
 _ROCM_PREFIX = "__amd_rocclr_"  # of libamdhip64's own kernels, which copy, fill and set the heap up
 _POLL_SECONDS, _POLLS = 2e-5, 10_000  # for the answer to a host call; after that the wave does its own waiting
 _LONG_WAIT_SECONDS = 10
+_REST = 0.001  # of the time that a kernel has waited so far, between two looks
 
 
 class _Program(Host):
@@ -29,7 +30,7 @@ class _Program(Host):
 
     def __init__(self, card: ProgramCard, signals: Signals, dispatch: Dispatch, may_write: bool) -> None:
         self._card, self._signals, self._dispatch, self.may_write = card, signals, dispatch, may_write
-        self._waited = 0.0
+        self._idle_since = 0.0
 
     def interrupt(self) -> None:
         """The kernel stands still until it has its answer, so that its time does not depend on the host's load."""
@@ -43,10 +44,10 @@ class _Program(Host):
                 return
 
     def idle(self) -> None:
-        began = time.monotonic()
-        super().idle()
-        self._waited += time.monotonic() - began
-        if self._waited > _LONG_WAIT_SECONDS:
+        now = time.monotonic()
+        self._idle_since = self._idle_since or now
+        time.sleep(min(now - self._idle_since, _LONG_WAIT_SECONDS) * _REST)
+        if now - self._idle_since > _LONG_WAIT_SECONDS:
             name = self._dispatch.kernel.demangled
             self._card.say(f"{name} spins, waiting for the host or another stream; --max-instructions would stop it")
 
