@@ -110,7 +110,10 @@ def test_s_delay_alu_waits_out_the_latency(producer, hint, latency):
     assert gaps(producer, f"s_delay_alu instid0({hint})", "v_mov_b32 v3, v1") == [latency]
 
 
-@pytest.mark.parametrize(("instruction", "passes"), [("v_lshlrev_b32 v{}, 2, v0", 2), ("v_add_f32 v{}, 1.0, v0", 1)])
+@pytest.mark.parametrize(
+    ("instruction", "passes"),
+    [("v_lshlrev_b32 v{}, 2, v0", 2), ("v_add_f32 v{}, 1.0, v0", 1), ("v_lshlrev_b16 v{}, 2, v0", 1)],
+)
 def test_wave64_takes_two_passes_but_for_simple_operations(instruction, passes):
     assert gaps(*map(instruction.format, range(1, 5)), wave_size=64) == [passes] * 3
 
