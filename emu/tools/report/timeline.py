@@ -14,7 +14,7 @@ from sqtt import Kind
 from sqtt.layout import WAVE_SLOTS
 from sqtt.scan import NONE
 
-MAX_ISSUES = 2_000_000  # on a timeline, which a browser must hold
+MAX_ISSUES = 1_500_000  # on a timeline, which a browser must hold
 
 # Paints: 0 for nothing, then one for each unit, one for an unknown instruction, and one for each cause.
 _FIRST_UNIT_PAINT = 1

@@ -80,7 +80,7 @@ def explanation(report: Report, bound: str | None) -> str:
             f"{stall}, but other waves keep {unit} busy meanwhile: with no stall at all, the same {unit} work would "
             f"still take {busy:.0%} of the time."
         )
-    return f"{stall}. A wave that waits for {unit}, or for a wave that does, waits behind those accesses too."
+    return f"{stall}. The accesses hold up all of {unit}, so their cost shows in other waits too."
 
 
 def _wasteful_access(report: Report) -> tuple[str, str] | None:

@@ -45,7 +45,7 @@ const columns = [
   column("cause", report.inferred ? "inferred cause" : "stall cause", "words", (line) => `  ${line.cause ?? ""}`, (line) => line.cause ?? "~", {
     ascending: true, cell: (line) => [causeOf(line)],
   }),
-  data.accesses.some(Boolean) && column("access", "access", "words", (_, index) => data.accesses[index].slice(1), ({ access }) => (access ? access.work / (access.fewest || 1) : 0), {
+  data.accesses.some(Boolean) && column("access", "access", "words", (_, index) => `${data.accesses[index]} `, ({ access }) => (access ? access.work / (access.fewest || 1) : 0), {
     about: "Cache lines or LDS passes of an average access, and how many would do", cell: (line, index) => [accessOf(line, index)],
   }),
   column("vgprs", "VGPRs", "number quiet", (line) => `${line.live_vgprs}`, (line) => line.live_vgprs, { about: "Live VGPRs" }),

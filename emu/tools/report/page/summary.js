@@ -36,6 +36,9 @@ const note = (text) => element("p", "quiet", text);
 const hottest = (lines, cycles) => lines.filter(cycles).sort((a, b) => cycles(b) - cycles(a)).slice(0, ITEMS_SHOWN);
 
 byId("summary").append(...report.warnings.map((text) => element("p", "warning", text)));
+byId("summary").append(...tracks.filter((track) => track.shown_until !== null).map((track) => element(
+  "p", "warning", `The timeline${data.second ? ` of ${letterOf(track)}` : ""} stops at cycle ${whole(track.shown_until)}, since a browser cannot hold more. All figures cover the whole capture.`,
+)));
 for (const id of ["bottleneck", "explanation"]) addLinks(byId(id));
 if (data.second) {
   const { comparison, compared_all: comparedAll } = data.second, { divergence } = comparison;

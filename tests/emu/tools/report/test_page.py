@@ -208,6 +208,14 @@ def test_the_headline_units_and_mix_are_links(show):
     assert len(rows(page)) == 1
 
 
+def test_a_timeline_that_stops_early_says_so(show, monkeypatch):
+    monkeypatch.setattr("emu.tools.report.timeline.MAX_ISSUES", 5)
+    monkeypatch.setattr("sqtt.tokens.PIECE_BYTES", 16)
+    page = show(summing())
+    assert "The timeline stops at cycle" in page.inner_text(".warning")
+    assert "s_waitcnt vmcnt(0) 3 900" in " ".join(rows(page))
+
+
 def test_the_greys_differ_in_the_dark():
     greys = ("wait or hint", "fetch", "branch", "sequencer", "arbitration", "sleep", "unexplained")
     shades = [bytes.fromhex(paint["dark"][1:]) for paint in palette(set()) if paint["label"] in greys]
