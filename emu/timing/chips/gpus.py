@@ -160,9 +160,11 @@ def gpu_for(target: Target, source: GpuSource | None = None) -> Gpu:
 
 
 def _listed(name: str) -> Gpu:
-    if name.lower() not in GPUS:
-        raise InputError(f"{name} is not a known GPU; the known ones are {', '.join(GPUS)}")
-    return GPUS[name.lower()]
+    """A target's name stands for its first card."""
+    for gpu in GPUS.values():
+        if name.lower() in (gpu.name, gpu.arch):
+            return gpu
+    raise InputError(f"{name} is not a known GPU; the known ones are {', '.join(GPUS)}")
 
 
 def _described(path: Path) -> Gpu:

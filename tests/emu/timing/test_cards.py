@@ -120,3 +120,7 @@ def test_extreme_figures_give_a_card_that_runs_or_a_message(tmp_path):
     values = ["0", "1", "3", "8", "32", "512", "10_000", "0.125", "1e-9", "-1", "inf", "9" * 5000, '"\\n"', "[]", "{}"]
     files = [f'base = "7900xtx"\n{key} = {value}'.encode() for key in keys.split() for value in values]
     assert sum(check(data, tmp_path / "mine.toml") for data in files) == 3 + 3 + 2 + 5 + 8 + 2 + 6  # by the manual
+
+
+def test_a_target_stands_for_its_first_card():
+    assert [emu.Device(name).gpu.name for name in ("gfx1100", "GFX1201@2000")] == ["7900xtx", "9070xt"]
