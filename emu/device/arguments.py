@@ -54,9 +54,11 @@ class Arguments:
         if len(values) != len(explicit):
             listing = ", ".join(_describe(argument) for argument in explicit)
             count = f"{len(explicit)} argument{'s' * (len(explicit) != 1)}" + (f" ({listing})" if explicit else "")
-            raise InputError(f"{kernel.name} takes {count}, and was given {len(values)}")
+            raise InputError(f"{kernel.demangled} takes {count}, and was given {len(values)}")
         if size > MAX_KERNARG_BYTES:
-            raise InputError(f"{kernel.name} has {size:,} bytes of arguments, and the limit is {MAX_KERNARG_BYTES:,}")
+            raise InputError(
+                f"{kernel.demangled} has {size:,} bytes of arguments, and the limit is {MAX_KERNARG_BYTES:,}"
+            )
         self.segment = bytearray(size)
         for index, (argument, value) in enumerate(zip(explicit, values, strict=True)):
             name = f"argument {index}" + (f" ({argument.name})" if argument.name else "")
@@ -71,7 +73,7 @@ class Arguments:
     def _typed(self, name: str, argument: Argument, value: Value) -> Value:
         """Where the metadata names a type, a Python number takes it. What is typed already keeps its bits."""
         declared = argument.type_name or ""
-        place = f"{name} of {self._kernel.name} is declared {declared}"
+        place = f"{name} of {self._kernel.demangled} is declared {declared}"
         if isinstance(value, np.ndarray | np.generic):
             # Integers may well be a float's bits, but floats of another width are a slip, as with NumPy's float64.
             width = _FLOAT_TYPES.get(declared.rstrip("*0123456789"))
@@ -92,17 +94,17 @@ class Arguments:
     def _encode(self, name: str, argument: Argument, value: Value) -> bytes:
         if argument.kind == "dynamic_shared_pointer":
             if not isinstance(value, int | np.integer) or value < 0:
-                raise InputError(f"{name} of {self._kernel.name} is a local pointer: give it a size in bytes")
+                raise InputError(f"{name} of {self._kernel.demangled} is a local pointer: give it a size in bytes")
             start = self.lds_bytes + -self.lds_bytes % (argument.pointee_align or 16)
             self.lds_bytes, value = start + int(value), start
         elif isinstance(value, np.ndarray | Indirect):
             if argument.size != _POINTER_BYTES:
                 raise InputError(
-                    f"{name} of {self._kernel.name} is a {argument.size}-byte value, and was given an array"
+                    f"{name} of {self._kernel.demangled} is a {argument.size}-byte value, and was given an array"
                 )
             value = _pointer(name, value, self._address)
         elif argument.kind == "global_buffer" and not _is_pointer(value):
-            raise InputError(f"{name} of {self._kernel.name} is a buffer, and was given the value {value!r:.40}")
+            raise InputError(f"{name} of {self._kernel.demangled} is a buffer, and was given the value {value!r:.40}")
         elif isinstance(value, tuple):
             packed = struct_bytes(name, value, self._address)
             # float4 aligns a struct more strictly than its members do, and OpenCL's vectors of three have a fourth.
@@ -110,7 +112,7 @@ class Arguments:
             value = bytes(packed.ljust(argument.size * is_padded, b"\0"))
         data = _scalar_bytes(name, value, argument.size)
         if len(data) != argument.size:
-            raise InputError(f"{name} of {self._kernel.name} has {argument.size} bytes, and was given {len(data)}")
+            raise InputError(f"{name} of {self._kernel.demangled} has {argument.size} bytes, and was given {len(data)}")
         return data
 
 

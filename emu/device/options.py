@@ -28,10 +28,12 @@ class LaunchOptions(NamedTuple):
         block = triple("block", default if self.block is None else self.block)
         if kernel.required_block not in (None, block):
             raise InputError(
-                f"{kernel.name} was compiled for a block of {kernel.required_block}, and was given {block}"
+                f"{kernel.demangled} was compiled for a block of {kernel.required_block}, and was given {block}"
             )
         if prod(block) > limit:
-            raise InputError(f"a block of {kernel.name} has at most {limit:,} threads, and {block} has {prod(block):,}")
+            raise InputError(
+                f"a block of {kernel.demangled} has at most {limit:,} threads, and {block} has {prod(block):,}"
+            )
         return grid, block
 
 

@@ -99,4 +99,4 @@ def _check_limits(dispatch: Dispatch) -> None:
         ("user SGPRs", len(dispatch.user_sgprs), MAX_USER_SGPRS),
     ):
         if size > limit:
-            raise InputError(f"{dispatch.kernel.name} needs {size:,} {what}, and the limit is {limit:,}")
+            raise InputError(f"{dispatch.kernel.demangled} needs {size:,} {what}, and the limit is {limit:,}")

@@ -18,7 +18,7 @@ from isa.syntax.macros import clang_dialect
 from isa.syntax.source import Source
 from isa.targets import TARGETS
 from tests.isa import containers, llvm
-from tests.isa.programs import HAND_WRITTEN, LISTING, OPENCL
+from tests.isa.programs import HAND_WRITTEN, LISTING, OPENCL, RADV, RGA
 from tests.isa.samples import random_instruction
 
 _MACHINES = [(TARGETS[arch], size) for arch in ("gfx1100", "gfx1150", "gfx1200") for size in (32, 64)]
@@ -84,4 +84,4 @@ def seeds(kind):
         return [bytes([number]) + instruction.code for number, instruction in samples]
     lines = [f'.amdgcn_target "amdgcn-amd-amdhsa--{each.target.name}"\n{each}' for _, each in samples]
     compiled = llvm.clang(OPENCL, "-O2", "-S", language="cl").decode()
-    return [text.encode() for text in (HAND_WRITTEN, LISTING, compiled, *lines)]
+    return [text.encode() for text in (HAND_WRITTEN, LISTING, compiled, RADV, RGA, *lines)]

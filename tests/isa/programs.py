@@ -78,6 +78,26 @@ Disassembly of section .text:
 \ts_cbranch_scc1 L0                  // 000000001318: BFA2FFFD
 \ts_endpgm                           // 00000000131C: BFB00000
 """
+RADV = """BB0:
+\ts_nop 0                                                     ; bf800000
+\t(then repeated 4 times)
+\t(invalid instruction)                                       ; 7e0a391a
+\ts_cbranch_scc0 BB1                                          ; bfa10000
+BB1:
+\ts_endpgm                                                    ; bfb00000
+
+/* constant data */
+[000000] 3f800000 40000000
+"""
+RGA = """shader main
+  asic(GFX11)
+  type(CS)
+  wave_size(64)
+  s_version     UC_VERSION_GFX11 | UC_VERSION_W64_BIT   // 000000000000: B0802006
+  v_and_b32     v0, lit(0x000003ff), v0                 // 000000000004: 360000FF 000003FF
+  s_endpgm                                              // 00000000000C: BFB00000
+end
+"""
 
 
 def essentials(kernel):

@@ -54,3 +54,8 @@ def test_a_fault_names_the_kernel_as_its_source_does():
     text = PLAIN.replace("start", "_ZN4blas5scaleEPf")
     with pytest.raises(emu.GuestFault, match=r"kernel blas::scale\(float\*\), workgroup"):
         emu.run(isa.assemble(text).kernel(), timing=False)
+
+
+def test_a_fault_that_check_finds_says_each_thing_once():
+    result = emu.check(isa.assemble("_ZN4blas5scaleEPf: s_trap 2").kernel())
+    assert [finding.message for finding in result.findings] == ["the kernel traps (workgroup (0, 0, 0), wave 0)"]

@@ -116,7 +116,7 @@ class ProgramCard:
             else:
                 run, time = self._run_untimed(launch, history), None
         except GuestFault as fault:
-            self.fault(name, str(fault).replace(f"kernel {dispatch.kernel.name}", f"kernel {name}", 1))
+            self.fault(name, str(fault).replace(f"kernel {dispatch.kernel.demangled}", f"kernel {name}", 1))
             raise
         if run.capture:
             self._write(stem, run.capture.save)

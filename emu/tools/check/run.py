@@ -30,6 +30,7 @@ from emu.tools.check.result import Check
 from emu.tools.check.shadow import Shadow
 from emu.tools.check.waits import Waits
 from isa import InputError, Kernel
+from isa.analysis.places import place_of
 from isa.instruction import VGPR0
 from isa.kernel import Descriptor
 from isa.objects.bare import made_up_descriptor
@@ -157,7 +158,7 @@ def _add_fault(executor: CheckingExecutor, fault: GuestFault, findings: Findings
     else:
         kind, fix = "fault", "change this instruction or what leads to it; the check could not go on"
     instruction = kernel.program.instructions[index]
-    who, _, problem = str(fault).partition(f", at {instruction.address:#x} `{instruction}`: ")
-    message = f"{problem} ({who.removeprefix(f'kernel {kernel.name}, ')})" if problem else who
+    who, _, problem = str(fault).partition(f", at {place_of(kernel, instruction.address)} `{instruction}`: ")
+    message = f"{problem} ({who.removeprefix(f'kernel {kernel.demangled}, ')})" if problem else who
     witness = Witness(fault.wave.workgroup, fault.wave.number, fault.wave.executed) if fault.wave else None
     findings.add(kind, instruction, None, message, fix, witness=witness)
