@@ -1,5 +1,6 @@
 """Instructions become OP records, a straight run at a time, when a wave first reaches it."""
 
+import struct
 import threading
 from collections.abc import Hashable
 from itertools import takewhile
@@ -14,7 +15,7 @@ from emu.codegen.state import LDS_APERTURE, MAX_OPERANDS, OP, SCC_SLOT, SCRATCH_
 from emu.engine.handlers import handler_for
 from emu.semantics import refusal, semantics_of
 from isa import instruction as registers
-from isa.instruction import OFFSETS, UNKNOWN, Instruction, Operand, Space
+from isa.instruction import OFFSETS, UNKNOWN, Instruction, Operand, Space, operands_of
 from isa.kernel import Kernel, allocated_vgprs
 from isa.per_kernel import once_per_kernel
 from isa.sources import type_bits
@@ -22,7 +23,8 @@ from isa.sources import type_bits
 NO_HANDLER = 0  # of an instruction without effect
 _STRIDE = 16  # the longest
 _LONGEST_RUN = 1024  # of instructions that are linked at once
-_UNUSED = [(0, 0, 0)] * MAX_OPERANDS
+_UNUSED = [id(None)] * MAX_OPERANDS
+_PAIR = struct.Struct("2Q")  # an operand's place and its constant
 _SETS_MODE = frozenset({"s_setreg_b32", "s_setreg_imm32_b32", "s_round_mode", "s_denorm_mode"})
 _UNLINKED = 1 << 30  # a reserved bit of MODE, which `mode_mask` makes every wave disagree with
 
@@ -57,8 +59,9 @@ class Linker:
         self._ops["next_address"][:-1], self._ops["target"] = following, len(self._ops) - 1
         self._columns = {name: self._ops[name] for name in OFFSETS}
         self._inexact: dict[int, tuple[str, ...]] = {}
-        self._kinds: dict[Hashable, int] = {}
-        self._located: dict[int, tuple[int, int, int]] = {}  # by an operand's id, since the decoder shares them
+        # These two go by an operand's identity: the decoder shares operands, and the program keeps them alive.
+        self._kinds, self._located = {id(None): -1}, {id(None): _PAIR.pack(0, 0)}
+        self._kind_numbers: dict[Hashable, int] = {}
         self._plans: dict[Hashable, _Plan] = {}
         self._lock = threading.Lock()
 
@@ -94,20 +97,17 @@ class Linker:
 
     def _link_run(self, first: int, mode: int) -> slice:
         rows: list[tuple[int, int, int]] = []
-        places: list[int] = []
-        constants: list[int] = []
+        slots: list[int] = []
         for index, instruction in enumerate(self.program.instructions[first : first + _LONGEST_RUN], first):
             try:
-                kinds, place, constant = self._operands(instruction)
-                plan = self._plan(instruction, kinds, mode)
+                plan = self._plan(instruction, identities := self._identities(instruction), mode)
             except Unsupported:
                 if rows:
                     break
                 self._new_plan(instruction, mode)  # its objection comes before an operand's
                 raise
             rows.append(plan.row)
-            places += place
-            constants += constant
+            slots += identities + _UNUSED[len(identities) :]
             if plan.inexact:
                 self._inexact[index] = plan.inexact
             if instruction.modifiers:
@@ -118,8 +118,8 @@ class Linker:
         run = slice(first, first + len(rows))
         ops = self._ops[run]
         ops["handler"], ops["mode"], ops["mode_mask"] = np.array(rows).T
-        ops["places"] = np.array(places, np.uint16).reshape(-1, MAX_OPERANDS)
-        ops["constants"] = np.array(constants, np.uint64).reshape(-1, MAX_OPERANDS)
+        located = np.frombuffer(b"".join(map(self._located.__getitem__, slots)), np.uint64)
+        ops["places"], ops["constants"] = located.reshape(-1, MAX_OPERANDS, 2).transpose(2, 0, 1)
         ops["stride"] = self._strides(run)
         if (target := self.program.instructions[run.stop - 1].branch_target) is not None:
             ops["target"][-1] = self.program.index_at.get(target, len(self._ops) - 1)
@@ -131,29 +131,28 @@ class Linker:
         effective = np.append(indices[self._ops["handler"][run] != NO_HANDLER], run.stop + len(list(beyond)))
         return np.minimum(effective[np.searchsorted(effective, indices, "right")] - indices, _STRIDE)
 
-    def _operands(self, instruction: Instruction) -> tuple[tuple[int, ...], ...]:
-        """The kinds, the places and the constants of all its slots."""
-        operands, known = instruction.operands, self._located
-        located = [known.get(id(each)) or self._new_operand(each, instruction) for each in operands]
+    def _identities(self, instruction: Instruction) -> list[int]:
+        """Of its operands, slot by slot."""
+        identities = list(map(id, instruction.operands))
         if instruction.dual:
-            located += _UNUSED[len(located) : MAX_OPERANDS // 2]
-            located += [
-                known.get(id(each)) or self._new_operand(each, instruction) for each in instruction.dual.operands
-            ]
-        return tuple(zip(*located, *_UNUSED[len(located) :], strict=True))
+            identities += *_UNUSED[len(identities) : MAX_OPERANDS // 2], *map(id, instruction.dual.operands)
+        return identities
 
-    def _new_operand(self, operand: Operand, instruction: Instruction) -> tuple[int, int, int]:
-        if has_no_effect(instruction):
-            return _UNUSED[0]
-        kind = self._kinds.setdefault(kind_of(operand), len(self._kinds) + 1)
-        located = self._located[id(operand)] = kind, *self._locate(operand, instruction.wave_size)
-        return located
-
-    def _plan(self, instruction: Instruction, kinds: tuple[int, ...], mode: int) -> _Plan:
+    def _plan(self, instruction: Instruction, identities: list[int], mode: int) -> _Plan:
+        kinds = tuple(map(self._kinds.get, identities))
+        if None in kinds:
+            self._add_operands(instruction)
+            kinds = tuple(map(self._kinds.get, identities))
         modifiers = instruction.modifiers and [item for item in instruction.modifiers.items() if item[0] not in OFFSETS]
         second = instruction.dual and instruction.dual.opcode.name
         key = id(instruction.opcode), second, instruction.undefined, kinds, mode, *modifiers
         return self._plans.get(key) or self._plans.setdefault(key, self._new_plan(instruction, mode))
+
+    def _add_operands(self, instruction: Instruction) -> None:
+        for operand in operands_of(instruction):
+            if id(operand) not in self._kinds:
+                self._located[id(operand)] = _PAIR.pack(*self._locate(operand, instruction.wave_size))
+                self._kinds[id(operand)] = self._kind_numbers.setdefault(kind_of(operand), len(self._kind_numbers))
 
     def _new_plan(self, instruction: Instruction, mode: int) -> _Plan:
         opcode = instruction.opcode
