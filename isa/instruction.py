@@ -109,7 +109,7 @@ class Instruction:
     @property
     def branch_target(self) -> int | None:
         """The address that a branch or `s_call_b64` names."""
-        if not any(spec.kind == "label" for spec in self.opcode.operands):
+        if not self.operands or self.opcode.operands[-1].kind != "label":
             return None
         return self.address + 4 + 4 * int.from_bytes(self.code[:2], "little", signed=True)
 

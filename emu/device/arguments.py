@@ -92,6 +92,8 @@ class Arguments:
         return value
 
     def _encode(self, name: str, argument: Argument, value: Value) -> bytes:
+        while argument.kind == "global_buffer" and type(value) is tuple and len(value) == 1:
+            [value] = value  # clang passes a struct of one pointer as that pointer
         if argument.kind == "dynamic_shared_pointer":
             if not isinstance(value, int | np.integer) or value < 0:
                 raise InputError(f"{name} of {self._kernel.demangled} is a local pointer: give it a size in bytes")

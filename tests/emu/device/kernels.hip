@@ -36,3 +36,6 @@ template <typename T> __global__ void fill(T *out) { out[threadIdx.x] = VALUE + 
 template __global__ void fill<int>(int *);
 template __global__ void fill<float>(float *);
 }
+
+struct Pointer { float *p; };
+__global__ void wrapped(Pointer a) { a.p[1] = 7; }

@@ -22,6 +22,11 @@ def test_a_struct_with_a_pointer_and_a_global(run_kernel):
     assert (status, out.splitlines()[-1]) == (0, "[ 0. 30. 60.  3.]")
 
 
+def test_a_struct_of_one_pointer(run_kernel):
+    status, out, _ = run_kernel("wrapped", "--arg", "{zeros:f32:2}", "--print", "0.0")
+    assert (status, out.splitlines()[-1]) == (0, "[0. 7.]")
+
+
 def test_a_pointer_to_a_struct(run_kernel):
     status, out, _ = run_kernel("scale_through", "--block", 2, "--arg", "[i8:0,ones:f32:2,i32:5]", "--print", "0.1")
     assert (status, out.splitlines()[-1]) == (0, "[5. 5.]")
