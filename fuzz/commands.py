@@ -12,6 +12,7 @@ import atheris
 _MODULES = "breakpoints buffers code commands expressions fragments navigation numbers places provenance session"
 
 with atheris.instrument_imports(include=[f"emu.tools.debug.{name}" for name in _MODULES.split()]):
+    import emu.tools.debug.debugger  # noqa: F401  # `emu` would import it later
     from tests.emu.tools.debug.fuzzing import SEEDS, check
 
 

@@ -10,14 +10,11 @@ from emu.codegen.state import ADDRESS_MASK
 from emu.device.cases import Buffer
 from emu.engine.launch import Launch
 from emu.tools.check.places import address_text
-from emu.tools.debug.numbers import TYPES, type_of
+from emu.tools.debug.numbers import C_TYPES, TYPES, dtype_of, type_of
 from emu.tools.debug.places import Place
 from emu.tools.debug.timeline import WaveId
 from emu.tools.debug.triggers import Space
 from isa import InputError
-
-_DECLARED = {"half": "f2", "float": "f4", "double": "f8", "char": "i1", "short": "i2", "int": "i4", "long": "i8"}
-_DECLARED |= {f"u{name}": f"u{type_[1]}" for name, type_ in _DECLARED.items() if type_[0] == "i"}
 
 
 class Buffers:
@@ -61,8 +58,16 @@ class Buffers:
 
 
 def _typed(buffer: Buffer, type_name: str | None) -> Buffer:
-    """A saved launch's buffers are mere bytes: they take the kernel's type, or else are dwords."""
+    """A saved launch's buffers are mere bytes: they take the kernel's type, or else are dwords.
+
+    So is an image, whose texels do not lie in order.
+    """
+    if buffer.texels is not None:
+        texel_bytes = buffer.dtype.itemsize * prod(buffer.shape) // len(buffer.texels)
+        return buffer._replace(
+            dtype=np.dtype("u4"), shape=((int(buffer.texels.max()) + 1) * texel_bytes // 4,), texels=None
+        )
     if buffer.is_typed:
         return buffer
-    dtype = np.dtype(_DECLARED.get((type_name or "").rstrip("*0123456789"), "u4"))
+    dtype = dtype_of(C_TYPES.get((type_name or "").rstrip("*0123456789"), "u32"))
     return buffer._replace(dtype=dtype, shape=(buffer.shape[0] // dtype.itemsize,))

@@ -173,6 +173,21 @@ class Interpreter:
         self._session.go_to(0)
         return self._session.resume()
 
+    @command("starti", "start")
+    def _starti(self, _: str) -> Answer:
+        """starti  Go back to the start"""
+        return self._session.go_to(0)
+
+    @command("advance", "until", "u")
+    def _advance(self, rest: str) -> Answer:
+        """advance PLACE  Continue until the chosen wave comes there"""
+        session = self._session
+        point = session.break_at(rest, wave=session.wave.number)
+        try:
+            return session.resume()
+        finally:
+            session.delete(point)
+
     @command("stepi", "si", "nexti", "ni")
     def _stepi(self, rest: str) -> Answer:
         """stepi [N]  Execute instructions of the chosen wave"""

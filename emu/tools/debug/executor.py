@@ -147,15 +147,12 @@ class DebuggingExecutor(Executor):
         self._set_traps()
 
     def _link(self) -> None:
-        control, harness = self.machine.control[0], self.harness
-        pc = int(self.machine.waves[control.slot, control.wave].pc)
-        op = self.machine.ops[pc]
-        span = op.span
-        super()._link()
-        self._strides[pc], op.span = op.stride, span
-        op.mode |= TRAP
-        op.mode_mask |= TRAP * bool(harness.before[pc] or harness.after[pc] or harness.stores[pc])
-        op.stride = 1 if harness.before[pc + 1 : pc + op.stride].any() else op.stride
+        self._clear_traps()
+        try:
+            super()._link()
+        finally:
+            self._strides = self.machine.ops["stride"].copy()
+            self._set_traps()
 
     def _interrupt(self) -> None:
         if self.executed not in self._answers:

@@ -16,7 +16,7 @@ from emu.codegen.state import SCC_SLOT
 from emu.tools.check.registers import register_name
 from emu.tools.debug import places
 from emu.tools.debug.buffers import Buffers
-from emu.tools.debug.numbers import TYPES, decoded, encoded
+from emu.tools.debug.numbers import C_TYPES, TYPES, decoded, encoded
 from emu.tools.debug.places import Place, register_place
 from emu.tools.debug.timeline import Timeline, WaveId
 from emu.tools.debug.triggers import ANY, EQUAL, GREATER, LESS, MAX_TERMS, Space, Term
@@ -60,10 +60,17 @@ _OUTCOMES = {
 }
 
 
+def _cast(found: re.Match[str]) -> str:
+    """C's `*(float *)ADDRESS`."""
+    name = found[1].replace("unsigned ", "u").replace("unsigned", "uint")
+    return f"{C_TYPES[name]}(mem[{found[2]}])" if name in C_TYPES else found[0]
+
+
 @lru_cache(256)
 def parse(text: str) -> ast.expr:
     python = re.sub(r"!(?!=)", " not ", text.replace("$", "").replace("&&", " and ").replace("||", " or ")).strip()
     python = re.sub(r"^(\*?)&(\w+\[[^]]*\])", r"\1address(\2)", python)
+    python = re.sub(r"^\*\(([a-z ]+?) ?\*\)(.+)", _cast, python)
     python = re.sub(r"^\*(\w*\(.*\)|\w+(?:\[[^]]*\])?)", r"mem[\1]", python)
     if len(python) > _LONGEST:
         raise InputError(f"an expression has at most {_LONGEST:,} characters")

@@ -10,6 +10,12 @@ from isa import InputError
 _NATIVE = {f"{kind}{bits}": np.dtype(f"<{kind}{bits // 8}") for kind in "uif" for bits in (16, 32, 64)}
 _NATIVE |= {"u8": np.dtype(np.uint8), "i8": np.dtype(np.int8)}
 TYPES = {name: dtype.itemsize for name, dtype in _NATIVE.items()} | {"bf16": 2, "fp8": 1, "bf8": 1}  # and their sizes
+C_TYPES = {"half": "f16", "float": "f32", "double": "f64", "char": "i8", "short": "i16", "int": "i32", "long": "i64"}
+C_TYPES |= {f"u{name}": f"u{type_[1:]}" for name, type_ in C_TYPES.items() if type_[0] == "i"}
+
+
+def dtype_of(type_: str) -> np.dtype[Any]:
+    return _NATIVE[type_]
 
 
 def type_of(dtype: np.dtype[Any]) -> str:

@@ -80,6 +80,8 @@ def test_the_prompt_completes_repeats_and_remembers(tmp_path, monkeypatch):
         ("p/d arg0[1] - 40", "arg0[1] - 40 = -7"),
         ("p arg0[0:3]", "arg0[0:3] = {32, 33, 34}"),
         ("p *&arg0[2]", "= 34"),
+        ("p *(unsigned short *)$s[4:5] + 8", "= 34"),
+        ("starti\nwave 1\ndelete\nadvance round\np v0[0] + s8", "= 32"),
         ("p $exec", "exec = 4294967295"),
         ("x/2d lds[4]", "0x4:  2  4"),
         ("lane 3\np v4", "v4[3] = 6"),
