@@ -12,7 +12,7 @@ from emu.timing.chips.gpus import Gpu, Level, Share
 from emu.timing.memory.contents import Contents, Warmth
 from emu.timing.memory.dram import Channel, new_channels
 from emu.timing.memory.ports import QUANTUM, TICKS, Link, Port
-from emu.timing.memory.tags import EMPTY, WAYS
+from emu.timing.memory.tags import EMPTY, WAYS, loop_that_keeps
 
 SCALAR_LINE_BYTES = 64
 CERTAIN = 1 << 24  # a chance of one, against `scramble`
@@ -24,6 +24,7 @@ class CacheLevel(Record):
     latency: int  # of a hit
     near_sets: int  # of each of its caches, before L2
     kept: int  # the chance that an empty way stands for the very line that is asked of it
+    first_pass: int  # fills for which any way does: until each of the launch's lines may have been asked for once
     is_full: bool  # an empty way stands for some line, so that writing a new one means writing an old one back
     fills: int
 
@@ -60,6 +61,9 @@ def new_caches(gpu: Gpu, contents: Contents, warmth: Warmth | None, *, cold: boo
     l2, infinity_cache = levels[Level.L2], levels[Level.INFINITY_CACHE]
     if warmth:
         l2.kept, infinity_cache.kept = (round(chance * CERTAIN) for chance in warmth)
+        l2.first_pass, infinity_cache.first_pass = map(
+            loop_that_keeps, warmth, (contents.l2.size, contents.infinity_cache.size)
+        )
         l2.is_full = infinity_cache.is_full = True
     if not gpu.parameters["l2_outlasts_launch"].value:
         l2.kept, l2.is_full = 0, not cold

@@ -21,7 +21,8 @@ _MISSING, _DIRTY = 0xFF, 0x100
 @jit
 def _was_kept(level: CacheLevel, replaced: int, line: int) -> bool:
     """Whether a line that the tags lack is there after all, from the launch before."""
-    return level.kept == CERTAIN or (replaced == EMPTY and scramble(line) < level.kept)
+    may_be_new = replaced == EMPTY or level.fills < level.first_pass
+    return level.kept == CERTAIN or (may_be_new and scramble(line) < level.kept)
 
 
 @jit

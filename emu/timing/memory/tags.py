@@ -78,3 +78,8 @@ def touch(ways: Ints, key: int) -> bool:
 def share_kept(entries: float, capacity: float) -> float:
     """Of a loop over so many entries, by `victim_among_older`. A test compares the two."""
     return 1.0 if entries <= capacity else (capacity / entries) ** 4
+
+
+def loop_that_keeps(share: float, capacity: int) -> int:
+    """The inverse of `share_kept`."""
+    return round(capacity / share**0.25) if share else 0
