@@ -34,6 +34,7 @@ from emu.paths import Paths
 Progress = Callable[[int, int], None]  # workgroups finished, and instructions executed
 
 _PAUSE_INTERVAL = 1 << 18  # instructions between returns to Python: a few milliseconds
+_FUSED_PAUSE_INTERVAL = 1 << 20  # likewise; threads lose time at each, waiting for the GIL
 _RESIDENT_WAVES = 3072  # as on the largest card, so that workgroups which wait for each other there can here
 _RESIDENT_BYTES = 256 << 20
 _BATCHES, _LARGEST_BATCH = 16, 256  # so many for each thread, that they all end at about the same time
@@ -139,12 +140,13 @@ class Executor:
         if self._rushed[0]:
             self._fuse()
         if stop == Stop.PAUSED:
+            interval = _FUSED_PAUSE_INTERVAL if self._stretches else _PAUSE_INTERVAL
             if self._is_alone and self._spins_forever():
                 raise self._faults.endless_spin(self.limit)
             if self.launch.host.may_write and not self.launch.max_instructions and self._spins_forever():
-                self._idle_instructions += _PAUSE_INTERVAL  # the host may take any time, so this is no runaway
+                self._idle_instructions += interval  # the host may take any time, so this is no runaway
                 self.launch.host.idle()
-            self._control["pause_at"] = self._idle_instructions + min(self.executed + _PAUSE_INTERVAL, self.limit + 1)
+            self._control["pause_at"] = self._idle_instructions + min(self.executed + interval, self.limit + 1)
         return stop == Stop.DONE
 
     def check_limit(self, executed: int) -> None:
