@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from _rdnasim.errors import InputError
-from _rdnasim.jit import entry, jit
+from _rdnasim.jit import entry, jit, never_indexes_from_the_end
+from _rdnasim.jit.records import Ints
 from sqtt.bits import CURSOR, Words, deposit, put
 from sqtt.launch import TracedLaunch
 from sqtt.layout import GENERATION_OF_VERSION, SPAN, TIME_BIAS, WAVE32_COUNT_BASE, Kind, Place, layout_of
@@ -37,6 +38,7 @@ _FEW_EVENTS = 1000  # not worth a compile
 _FULL_WORDS = 1 << 11
 _BUFFER_WORDS = _FULL_WORDS + 3100  # the time tokens of the longest gap take 3,072
 _PADDING_BYTES = 32
+_IN_THE_PAST = 1
 _TIME, _MISC, _TIMESTAMP = int(Kind.TIME), int(Kind.MISC), int(Kind.TIMESTAMP)
 # NEW_PC keeps its place among INST tokens: it may share a cycle with the jump before it or the instruction after it.
 _RANK = np.array([Kind.INST if kind is Kind.NEW_PC else kind for kind in Kind], np.int64)
@@ -77,14 +79,12 @@ class TraceWriter:
         keys = events["cycle"] * len(Kind) + _RANK.take(events["kind"])
         order = np.argsort(keys, kind="stable")
         due = len(order) if until is None else int(np.searchsorted(keys, until * len(Kind), sorter=order))
-        done = 0
-        while done < due:
-            bind = _encode_events.bind_lazily if due <= _FEW_EVENTS else _encode_events.bind
-            count = bind(self._recipes, events, order[done:due], self._cursors, self._words)()
-            if count < 0:
-                late = events[order[done + ~count]]
+        done, bind = np.zeros(1, np.int64), _encode_events.bind_lazily if due <= _FEW_EVENTS else _encode_events.bind
+        encode = bind(self._recipes, events, order[:due], done, self._cursors, self._words)
+        while done[0] < due:
+            if encode() == _IN_THE_PAST:
+                late = events[order[done[0]]]
                 raise ValueError(f"{Kind(late['kind']).name} at cycle {late['cycle']} comes after a later token")
-            done += count
             self._flush()
         self._held = events.take(order[due:])
 
@@ -166,24 +166,27 @@ def _append(recipes: NDArray[Any], kind: Any, cycle: int, bits: Any, cursor: Any
 
 
 @entry
+@never_indexes_from_the_end
 def _encode_events(
-    recipes: NDArray[Any], events: NDArray[Any], order: NDArray[np.int64], cursors: NDArray[Any], words: Words
+    recipes: NDArray[Any], events: NDArray[Any], order: Ints, done: Ints, cursors: NDArray[Any], words: Words
 ) -> int:
-    """How many events were written before a buffer filled up; or ~n if the nth lies in the past."""
-    for done in range(len(order)):
-        event = events[order[done]]
+    """Go on after the `done[0]` events that are written, until a buffer is full or one lies _IN_THE_PAST."""
+    for number in range(done[0], len(order)):
+        event, done[0] = events[order[number]], number
         recipe, cursor = recipes[event.kind], cursors[event.engine]
         if recipe.length == 0:
             continue
         if event.cycle < cursor.cycle:
-            return ~done
+            return _IN_THE_PAST
         if cursor.position > 64 * _FULL_WORDS:
-            return done
+            return 0
         bits = recipe.fixed | deposit(event.value + recipe.value_base, recipe.value) | deposit(event.slot, recipe.slot)
-        bits |= deposit(event.sa, recipe.sa) | deposit(event.wgp, recipe.wgp) | deposit(event.simd, recipe.simd)
-        bits |= deposit(event.second_half, recipe.second_half)
+        if event.sa | event.wgp | event.simd | event.second_half:
+            bits |= deposit(event.sa, recipe.sa) | deposit(event.wgp, recipe.wgp) | deposit(event.simd, recipe.simd)
+            bits |= deposit(event.second_half, recipe.second_half)
         _append(recipes, np.int64(event.kind), event.cycle, bits, cursor, words[event.engine])
-    return len(order)
+    done[0] = len(order)
+    return 0
 
 
 @entry

@@ -9,7 +9,18 @@ the GIL, and deaf to Ctrl-C, so an entry returns to Python a few times a second.
 """
 
 from _rdnasim.jit.entry import Entry, entry, native_form
-from _rdnasim.jit.functions import call_native, copy_bytes, fewer_in_python, jit, take_ticket, trailing_zeros
+from _rdnasim.jit.functions import (
+    call_native,
+    copy_bytes,
+    fewer_in_python,
+    jit,
+    never_indexes_from_the_end,
+    prefetch,
+    read_shared,
+    take_ticket,
+    trailing_zeros,
+    write_shared,
+)
 
 __all__ = [
     "Entry",
@@ -19,6 +30,10 @@ __all__ = [
     "fewer_in_python",
     "jit",
     "native_form",
+    "never_indexes_from_the_end",
+    "prefetch",
+    "read_shared",
     "take_ticket",
     "trailing_zeros",
+    "write_shared",
 ]

@@ -16,7 +16,7 @@ from numba.core import callconv, cgutils, codegen
 from numba.core.runtime.context import NRTContext
 from numba.extending import intrinsic, lower_builtin, register_jitable, type_callable
 
-from _rdnasim.jit import arguments, functions
+from _rdnasim.jit import arguments, functions, shortcuts
 from _rdnasim.jit.host import ENTRY_NAME, target_machine
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -33,7 +33,8 @@ def _implement(function: Callable[..., int], emit: Callable[..., Any]) -> None:
         return emit(builder, *[context.cast(builder, value, type_, types.int64) for value, type_ in given])
 
     arity = function.__code__.co_argcount
-    type_callable(function)(lambda _context: (lambda a: types.int64) if arity == 1 else (lambda a, b, c: types.int64))
+    typers = lambda a: types.int64, lambda a, b: types.int64, lambda a, b, c: types.int64
+    type_callable(function)(lambda _context: typers[arity - 1])
     lower_builtin(function, *[types.Integer] * arity)(generate)
 
 
@@ -48,6 +49,23 @@ def _copy(builder: Any, destination: Any, source: Any, size: Any) -> Any:
 
 def _increment(builder: Any, address: Any) -> Any:
     return builder.atomic_rmw("add", builder.inttoptr(address, _WORD.as_pointer()), _WORD(1), "monotonic")
+
+
+def _acquire(builder: Any, address: Any) -> Any:
+    return builder.load_atomic(builder.inttoptr(address, _WORD.as_pointer()), "acquire", 8)
+
+
+def _release(builder: Any, address: Any, value: Any) -> Any:
+    builder.store_atomic(value, builder.inttoptr(address, _WORD.as_pointer()), "release", 8)
+    return value
+
+
+def _prefetch(builder: Any, address: Any) -> Any:
+    """For reading, into every level of the data caches."""
+    values = [builder.inttoptr(address, cgutils.voidptr_t), *map(ir.IntType(32), (0, 3, 1))]
+    type_ = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+    builder.call(cgutils.get_or_insert_function(builder.module, type_, "llvm.prefetch.p0"), values)
+    return address
 
 
 def _only_write_ir() -> list[str]:
@@ -84,10 +102,16 @@ def _without_exceptions() -> None:
 def _to_ir(function: Callable[..., int], layout: Any) -> tuple[list[str], str]:
     modules, argument_types = _only_write_ir(), arguments.type_of(layout, {})
     _without_exceptions()
+    shortcuts.divide_powers_of_two_by_shifting()
+    if function in functions.NEVER_FROM_THE_END:
+        shortcuts.take_no_index_as_negative()
     for compilable in functions.COMPILABLE:
         register_jitable(**_OPTIONS)(compilable)
     _implement(functions.call_native, _call)
     _implement(functions.copy_bytes, _copy)
+    _implement(functions.read_shared, _acquire)
+    _implement(functions.write_shared, _release)
+    _implement(functions.prefetch, _prefetch)
     _implement(functions.take_ticket, _increment)
     _implement(functions.fewer_in_python, lambda _builder, steps: steps)
     _implement(functions.trailing_zeros, lambda builder, word: builder.cttz(word, ir.IntType(1)(0)))
@@ -112,7 +136,7 @@ def _to_bitcode(texts: list[str], entry_name: str) -> bytes:
             value.linkage = "internal"
     machine = target_machine(2)
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-    tuning.loop_vectorization = tuning.loop_unrolling = False  # the loops here are short and branchy
+    tuning.loop_vectorization = False  # the loops here are short and branchy
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
     if needed := [function.name for function in module.functions if function.name.startswith(_RUNTIME_PREFIXES)]:

@@ -200,7 +200,8 @@ def _flatten(value: object, words: list[int]) -> Hashable:
 
 @cache
 def _compiler_source() -> bytes:
-    return b"".join(Path(__file__).with_name(name).read_bytes() for name in ("compiler.py", "arguments.py", "host.py"))
+    names = "compiler.py", "arguments.py", "shortcuts.py", "host.py"
+    return b"".join(Path(__file__).with_name(name).read_bytes() for name in names)
 
 
 def _compile_in_child(function: Callable[..., int], layout: Hashable) -> bytes:

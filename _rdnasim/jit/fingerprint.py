@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from _rdnasim.cache import digest
-from _rdnasim.jit.functions import COMPILABLE
+from _rdnasim.jit.functions import COMPILABLE, NEVER_FROM_THE_END
 
 
 def fingerprint(function: Callable[..., Any]) -> str:
-    return digest(sys.implementation.cache_tag, *_describe(function, (), set()))
+    return digest(sys.implementation.cache_tag, str(function in NEVER_FROM_THE_END), *_describe(function, (), set()))
 
 
 def _describe(value: object, names: tuple[str, ...], seen: set[object]) -> Iterator[bytes | str]:

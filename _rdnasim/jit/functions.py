@@ -11,6 +11,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 COMPILABLE: set[Callable[..., Any]] = set()
 
+NEVER_FROM_THE_END: set[Callable[..., Any]] = set()
+
 _ticket_lock = threading.Lock()
 _NativeFunction = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 
@@ -18,6 +20,12 @@ _NativeFunction = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int6
 def jit(function: Function) -> Function:
     """Let compiled code call this function. Called from Python, it stays Python."""
     COMPILABLE.add(function)
+    return function
+
+
+def never_indexes_from_the_end(function: Function) -> Function:
+    """Promise this of an entry and all that it calls. Each index then takes three instructions fewer."""
+    NEVER_FROM_THE_END.add(function)
     return function
 
 
@@ -37,6 +45,21 @@ def take_ticket(address: int) -> int:
         counter = ctypes.c_int64.from_address(int(address))
         counter.value += 1
         return counter.value - 1
+
+
+def read_shared(address: int) -> int:
+    """The 64-bit integer at `address`. What a thread did before it wrote that with `write_shared` is seen too."""
+    return ctypes.c_int64.from_address(int(address)).value
+
+
+def write_shared(address: int, value: int) -> int:
+    ctypes.c_int64.from_address(int(address)).value = int(value)
+    return value
+
+
+def prefetch(address: int) -> int:
+    """Have the host's caches fetch this address, which need not be valid."""
+    return address
 
 
 def trailing_zeros(bits: int) -> int:

@@ -95,6 +95,11 @@ class Record:
         return cast(Array[Self], np.asarray(records).view(np.uint8).copy().view(cls.dtype))
 
     @classmethod
+    def offset_of(cls, field: str) -> int:
+        assert cls.dtype.fields
+        return int(cls.dtype.fields[field][1])
+
+    @classmethod
     def table(cls, rows: int, columns: int) -> Array[Array[Self]]:
         return cast(Array[Array[Self]], np.zeros((rows, columns), cls.dtype))
 

@@ -34,7 +34,7 @@ def run(
     cold: Annotated[bool, Option("--cold", help="Start with empty caches.")] = False,
     simd: Annotated[str, Option(metavar="[[SA,]WGP,]SIMD", help="The SIMD to trace.")] = "0",
     exclude: Annotated[list[str] | None, Option(metavar="KIND", help="Leave a kind of token out of the trace.")] = None,
-    threads: Annotated[int, Option(help="Host threads, with --no-timing.")] = 1,
+    threads: Annotated[int, Option(help="Host threads. They change no cycle or token.")] = 1,
     as_json: AsJson = False,
 ) -> None:
     """Run a kernel: its results, its cycles and its trace."""

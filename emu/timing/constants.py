@@ -11,7 +11,8 @@ LONG_AGO = -(1 << 20)
 NOBODY = -1
 SLOTS = 16  # waves of a SIMD
 SIMDS_PER_WGP = 4  # 0 and 2 are one CU, 1 and 3 the other
-HISTORY = 32  # the length of the units' rings of their latest instructions, a power of two
+HISTORY = 32  # longer than an instruction's way through the VALU, and than a fetch buffer
+QUEUE_RING = 16  # longer than any unit's queue
 
 
 @jit

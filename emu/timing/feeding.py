@@ -9,20 +9,22 @@ from emu.timing.core.head import hold
 from emu.timing.core.sequencer import prepare
 from emu.timing.core.wave import ResidentWave
 from emu.timing.model import Model, Request
+from emu.timing.workers import await_earlier_turns
 
 
 @jit
 def feed_starved(m: Model) -> None:
     """Between two cycles of a WGP. No wave moves on while Python helps, so that changes nothing in the model."""
-    progress = m.progress[0]
-    while progress.starved:
-        wave = m.waves[m.starved[progress.starved - 1]]
-        if not progress.is_refilled and _is_dry(m, wave) and not try_refill(m.paths, wave.group):
-            progress.requests |= Request.REFILL.value
-            progress.is_refilled = True
+    worker = m.crew.own[0]
+    while worker.starved:
+        await_earlier_turns(m.crew)
+        wave = m.waves[m.starved[worker.starved - 1]]
+        if not worker.is_refilled and _is_dry(m, wave) and not try_refill(m.paths, wave.group):
+            worker.requests |= Request.REFILL.value
+            worker.is_refilled = True
             return
-        progress.starved -= 1
-        progress.is_refilled, group = False, m.groups[wave.group]
+        worker.starved -= 1
+        worker.is_refilled, group = False, m.groups[wave.group]
         left, group.stranded = group.stranded | 1 << wave.member, 0
         while left:
             _resume(m, group, m.waves[wave.group * m.job[0].group_waves + trailing_zeros(left)])
@@ -43,4 +45,4 @@ def _resume(m: Model, group: Workgroup, wave: ResidentWave) -> None:
 
 @jit
 def _is_dry(m: Model, wave: ResidentWave) -> bool:
-    return bool(wave.head.taken == m.paths.written[wave.group, wave.member])
+    return bool(wave.head.taken == m.rings.written[wave.index])

@@ -1,7 +1,7 @@
 """The model's whole state. Each unit declares its own record; here they are put together."""
 
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -12,21 +12,32 @@ from emu.timing.accounting.events import EventLog, SimdPlace
 from emu.timing.accounting.ledger import Ledger
 from emu.timing.accounting.waste import PathWaste
 from emu.timing.chips.parameters import CoreParameters
+from emu.timing.constants import HISTORY
 from emu.timing.core.barriers import Workgroup
+from emu.timing.core.contest import Contest
+from emu.timing.core.counters import CountedAccesses
 from emu.timing.core.fetch import CodeCaches
-from emu.timing.core.gates import Contest
 from emu.timing.core.memory_path import MemoryPath
 from emu.timing.core.memory_queue import MemoryQueue
 from emu.timing.core.neighbour import Neighbour, NeighbourIssue
 from emu.timing.core.operand_cache import SgprCache
 from emu.timing.core.operations import Operation
-from emu.timing.core.salu import Salu
-from emu.timing.core.valu import Valu
+from emu.timing.core.outbox import Outbox
+from emu.timing.core.salu import Salu, SaluEntry
+from emu.timing.core.valu import Valu, ValuEntry
 from emu.timing.core.wave import ResidentWave
 from emu.timing.memory.hierarchy import Hierarchy
 from emu.timing.memory.lds import Lds
+from emu.timing.workers import Crew
 
 _HEADROOM = 2048  # records that a buffer keeps spare: more than one cycle of a WGP, or one launch, adds
+
+
+class AluHistory(Record):
+    """A traced SIMD's latest instructions, by their number, for stepping."""
+
+    vector: Annotated[Array[ValuEntry], HISTORY]
+    scalar: Annotated[Array[SaluEntry], HISTORY]
 
 
 class Simd(Record):
@@ -39,6 +50,7 @@ class Simd(Record):
     valu: Valu
     salu: Salu
     memory_queue: MemoryQueue
+    history: AluHistory
 
 
 class ComputeUnit(Record):
@@ -47,6 +59,7 @@ class ComputeUnit(Record):
     neighbour: Neighbour
     waste: PathWaste
     sampler_free: int
+    apart: Annotated[Ints, 8]  # from the next WGP's, which another thread may have, in the host's caches
 
 
 class Wgp(Record):
@@ -62,9 +75,6 @@ class Request(IntEnum):
 
 
 class Progress(Record):
-    requests: int
-    starved: int  # how many of `Model.starved` count
-    is_refilled: bool  # Python has been asked to refill the last of them
     instructions: int  # of the waves that have ended
     waves_started: int
     waves_ended: int
@@ -83,17 +93,28 @@ class DispatchFacts(Record):
     anchored: bool  # a capture gives the cycles of what happens outside the traced SIMDs
 
 
+class Rings(NamedTuple):
+    """Views of the paths' arrays, by a wave's index."""
+
+    steps: NDArray[Any]
+    written: Ints
+    taken: Ints
+    lines: Ints
+
+
 class Model(NamedTuple):
     chip: Array[CoreParameters]
     job: Array[DispatchFacts]
     progress: Array[Progress]
     operations: Array[Operation]
     paths: Paths
+    rings: Rings
     anchors: Ints  # like `paths.steps`: a cycle before which a capture says the step is not over
     neighbour_issues: Array[NeighbourIssue]
     waves: Array[ResidentWave]  # `job.group_waves` for each slot of the paths
-    starved: Ints  # waves whose ring is empty
-    queued_steps: NDArray[Any]  # [SIMD, HISTORY]: copies of the steps in its memory queue
+    vgprs: Ints  # [wave, register]: when it has its latest value
+    counted: CountedAccesses
+    queued_steps: NDArray[Any]  # [SIMD, QUEUE_RING]: copies of the steps in its memory queue
     queued_lines: Ints  # [SIMD, ring]: and of their lines
     groups: Array[Workgroup]  # by their slot in the paths
     simds: Array[Simd]
@@ -101,17 +122,17 @@ class Model(NamedTuple):
     wgps: Array[Wgp]
     code: CodeCaches
     hierarchy: Hierarchy
-    ledger: Ledger
     log: EventLog
-
-
-@jit
-def wave_in(m: Model, simd: Simd, slot: int) -> ResidentWave:
-    return m.waves[int(simd.contest.occupants[slot])]
+    # Each worker has its own of these.
+    crew: Crew
+    starved: Ints  # waves whose ring is empty
+    outbox: Array[Outbox]
+    outbox_steps: NDArray[Any]
+    ledger: Ledger
 
 
 @jit
 def needs_flush(m: Model) -> bool:
-    """Whether the buffers of a traced run are nearly full."""
-    room = len(m.log.events)
+    """Whether the buffers of a traced run are nearly full. That is the concern of the worker that filled them."""
+    room = len(m.log.events) * m.crew.own[0].is_first
     return room > 0 and max(m.log.cursor[0].count, int(m.ledger.run_count[0])) > room - _HEADROOM

@@ -2,18 +2,21 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 from _rdnasim.errors import InputError
 from emu.engine.dispatch import Dispatch
 from emu.paths import PathSource
+from emu.timing.accounting.ledger import add_sums
 from emu.timing.accounting.stalls import Cause
-from emu.timing.building import Setup, new_model, simd_index
+from emu.timing.building import Setup, for_helper, new_model, simd_index
 from emu.timing.chips.gpus import Gpu
 from emu.timing.constants import NEVER, SIMDS_PER_WGP
 from emu.timing.core.dispatcher import NO_SCRIPT, new_dispatcher, require_room, resident_groups
 from emu.timing.core.pools import pools_of, wgps_reached
 from emu.timing.loop import Clock, advance
-from emu.timing.model import Request, needs_flush
+from emu.timing.model import Model, Request, needs_flush
+from emu.timing.threads import run_together, workers_for
 from emu.timing.tracing import Tracer
 from isa.classes import Unit
 from sqtt.capture import Capture
@@ -39,14 +42,16 @@ class Simulation:
         pools = pools_of(gpu, first_simd, dispatch.kernel.descriptor.wgp_mode, setup.cu_mask)
         traced = [simd_index(gpu, engine, *place) // SIMDS_PER_WGP + 1 for engine, place in setup.traced.items()]
         wgps = max([wgps_reached(pools, self.groups), *traced]) if setup.script is NO_SCRIPT else gpu.wgps
-        self.model = new_model(dispatch, source, setup, slots, wgps)
+        workers = workers_for(setup.threads, self.groups * dispatch.waves_per_group, wgps)
+        self.model = new_model(dispatch, source, setup, slots, wgps, workers)
         call = self.model.paths.call[0]
         call.first_cycle, call.clock_mhz = setup.first_cycle, gpu.clock_mhz
         self._dispatcher = new_dispatcher(dispatch, gpu, self.groups, slots, pools, setup.script)
-        clocks = Clock.of(wgp=wgps)
+        clocks = Clock.of(wanted_workers=workers)
         self.progress, self._clock = self.model.progress[0], clocks[0]
         bind = advance.bind_lazily if self.groups * dispatch.waves_per_group <= _FEW_WAVES else advance.bind
-        self._advance = bind(self.model, self._dispatcher, clocks)
+        models = [self.model, *(for_helper(self.model, number) for number in range(1, workers))]
+        self._workers = [(model, bind(model, self._dispatcher, clocks)) for model in models]
         self._tracer = Tracer(dispatch, setup, self.model) if setup.traced else None
 
     @property
@@ -62,7 +67,7 @@ class Simulation:
     def instructions(self) -> int:
         """Those that have issued so far, hints included."""
         waves = self.model.waves
-        return int(self.progress.instructions + (waves["head"]["taken"] - waves["first_step"])[waves["age"] > 0].sum())
+        return int(self.progress.instructions + (waves["head"]["taken"] - waves["first_step"])[waves["is_live"]].sum())
 
     def run(self, until: int = NEVER, progress: Callable[[int, int], None] | None = None) -> None:
         """Run every cycle before `until`. `progress` is told of the workgroups and instructions done."""
@@ -74,21 +79,38 @@ class Simulation:
         return self.cycles if self.finished else int(self._clock.now)
 
     def _run(self, until: int, pause: int, progress: Callable[[int, int], None] | None) -> None:
-        m, state, clock, report_at = self.model, self.progress, self._clock, 0.0
+        clock, helpers = self._clock, self._workers[1:]
         clock.until, clock.pause = until, pause
-        while self._advance():
-            requests = int(state.requests)
+        works = [
+            partial(self._work, *self._workers[0], progress),
+            *(partial(self._work, *each, None) for each in helpers),
+        ]
+        if helpers:
+            run_together(works, clock, self.model.crew.positions)
+        else:
+            works[0](lambda: None)
+        for model, _ in helpers:
+            add_sums(self.model.ledger, model.ledger)
+        if not self.finished and clock.now < pause and clock.horizon < until:
+            raise RuntimeError(f"the timing model has no wave left that can go on, at cycle {clock.now:,}")
+
+    def _work(
+        self, m: Model, go_on: Callable[[], int], progress: Callable[[int, int], None] | None, watch: Callable[[], None]
+    ) -> None:
+        """A worker asks for nothing before all earlier turns are over, so only one is served at a time."""
+        worker, report_at = m.crew.own[0], 0.0
+        while go_on():
+            requests = int(worker.requests)
             if requests & Request.REFILL:
                 self._source.refill(int(m.paths.call[0].slot))
             if requests & Request.START_GROUPS:
                 self._start_groups()
             if self._tracer and needs_flush(m):
-                self._tracer.flush(int(clock.now))
+                self._tracer.flush(int(self._clock.now))
             if progress and time.monotonic() >= report_at:
                 report_at = time.monotonic() + 0.1
-                progress(int(state.groups_ended), int(state.instructions))
-        if not self.finished and clock.now < pause and clock.horizon < until:
-            raise RuntimeError(f"the timing model has no wave left that can go on, at cycle {clock.now:,}")
+                progress(int(self.progress.groups_ended), int(self.progress.instructions))
+            watch()
 
     def _start_groups(self) -> None:
         self._source.start_groups()

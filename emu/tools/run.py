@@ -131,7 +131,7 @@ def run(
     `kernel` is a `Kernel`, or what `isa.load` takes if that holds just one. `grid` counts workgroups, and `block`
     defaults to the size that the kernel requires, or one wave. `lds_bytes` is dynamic LDS, beyond the kernel's own.
     `traced_simd` is (shader array, WGP, SIMD), and `exclude` the kinds of token to leave out of the trace. `cold`
-    starts with empty caches. `threads` applies without timing. `progress` gets workgroups done and instructions.
+    starts with empty caches. `threads` changes no cycle or token. `progress` gets workgroups done and instructions.
     `cu_mask` keeps the work to some CUs: a word for each shader engine, with 16 bits for each of its two arrays.
     """
     kernel = kernel_of(kernel, gpu)
@@ -186,6 +186,7 @@ def _setup(device: DeviceState, launch: Launch, options: RunOptions) -> "Setup":
         first_place=place,
         cu_mask=cu_mask_of(options.cu_mask),
         exclude=frozenset(options.exclude),
+        threads=options.threads,
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,10 @@ from emu.engine.dispatch import Dispatch
 from emu.engine.executor import Executor
 from emu.timing.accounting.stalls import Cause
 from emu.timing.chips.gpus import gpu_for
-from emu.timing.constants import HISTORY, NEVER, NOBODY, SLOTS
+from emu.timing.constants import NEVER, NOBODY, SLOTS
 from emu.timing.core.dispatcher import Placement, Script
 from emu.timing.simulation import Setup, Simulation
+from emu.tools.pipeline_chart import Row, draw, new_axes
 from isa import InputError, Kernel, assemble, load
 from isa.objects.bundles import is_bundle
 from isa.objects.elf import is_elf
@@ -37,6 +38,14 @@ class Occupant(NamedTuple):
 
     wave: int  # its slot
     instruction: str
+    note: str = ""
+
+
+class _Sighting(NamedTuple):
+    stage: str
+    slot: int
+    instruction: int
+    issued: int
     note: str = ""
 
 
@@ -107,35 +116,60 @@ class SQTTState:
         """
         held: dict[str, list[Occupant]] = {stage: [] for stage in STAGES}
         text = self.kernel.program.instructions
-        for stage, slot, instruction, note in (*self._waves(), *self._vector(), *self._queues()):
-            held[stage].append(Occupant(int(slot), str(text[instruction]), note))
+        for sighting in self._sightings():
+            held[sighting.stage].append(Occupant(int(sighting.slot), str(text[sighting.instruction]), sighting.note))
         return held
 
-    def _waves(self) -> Iterator[tuple[str, int, int, str]]:
-        m = self._simulation.model
-        contest = m.simds[0].contest
-        for slot in contest.order[: contest.waves]:
-            wave = m.waves[contest.occupants[slot]]
-            head, account = wave.head, wave.head.account
-            if wave.started > self.cycle:
-                continue
-            if head.issues and account.last_issue == self.cycle:
-                yield "issue", slot, account.last_instruction, ""
-            elif contest.ready[slot] == NEVER:
-                yield (
-                    "stalled",
-                    slot,
-                    head.instruction,
-                    "barrier" if wave.barrier.waiting else "behind the memory queue",
-                )
-            elif head.ready > self.cycle:
-                yield "stalled", slot, head.instruction, f"{Cause(account.cause).label}, until {head.ready}"
-            else:
-                yield "stalled", slot, head.instruction, "ready, but its port is taken or its queue is full"
+    def chart(self, cycles: int = 200, axes: Any = None) -> Any:
+        """Step on by up to so many cycles, and draw each instruction's way through the stages. Needs matplotlib.
 
-    def _vector(self) -> Iterator[tuple[str, int, int, str]]:
+        Returns the `axes` on which it drew, which are by default those of a new figure.
+        """
+        drawn_on, text = axes or new_axes(), self.kernel.program.instructions
+        rows: dict[tuple[int, int, int], dict[str, list[int]]] = {}  # by cycle of issue, slot and instruction
+        stalled: dict[int, list[int]] = {}  # by slot, since the wave's last issue
+        for _ in range(cycles):
+            if self.step().done:
+                break
+            for stage, slot, instruction, issued, _note in self._sightings():
+                if stage == "stalled":
+                    stalled.setdefault(slot, []).append(self.cycle)
+                    continue
+                row = rows.setdefault((issued, slot, instruction), {})
+                row.setdefault(stage, []).append(self.cycle)
+                if stage == "issue" and slot in stalled:
+                    row["stalled"] = stalled.pop(slot)
+            slots = self._simulation.model.simds[0].contest.occupants
+            stalled = {slot: since for slot, since in stalled.items() if slots[slot] != NOBODY}
+        several = len({slot for _, slot, _ in rows}) > 1
+        labels = (f"wave {slot}: " * several + str(text[instruction]) for _, slot, instruction in sorted(rows))
+        draw(drawn_on, list(map(Row, labels, (rows[key] for key in sorted(rows)))), resize=axes is None)
+        return drawn_on
+
+    def _sightings(self) -> list[_Sighting]:
+        return [*self._waves(), *self._vector(), *self._queues()]
+
+    def _waves(self) -> Iterator[_Sighting]:
         m, now = self._simulation.model, self.cycle
-        for entry in _latest(m.simds[0].valu.entries, m.simds[0].valu.count):
+        contest = m.simds[0].contest
+        for wave in (m.waves[index] for index in contest.ranked[: contest.ranks] if index != NOBODY):
+            head, account = wave.head, wave.head.account
+            if wave.started > now:
+                continue
+            if head.issues and account.last_issue == now:
+                yield _Sighting("issue", wave.slot, account.last_instruction, now)
+                continue
+            if wave.parked:
+                note = "barrier" if wave.barrier.waiting else "behind the memory queue"
+            elif head.ready > now:
+                note = f"{Cause(account.cause).label}, until {head.ready}"
+            else:
+                note = "ready, but its port is taken or its queue is full"
+            yield _Sighting("stalled", wave.slot, head.instruction, NEVER, note)
+
+    def _vector(self) -> Iterator[_Sighting]:
+        m, now = self._simulation.model, self.cycle
+        for entry in _latest(m.simds[0].history.vector, m.simds[0].valu.count):
             course = {
                 "VALU queue": max(entry.looked_up, entry.collected) - _READ_STAGES,
                 "operand read": entry.start,
@@ -143,16 +177,18 @@ class SQTTState:
                 "forward": entry.result + m.chip[0].valu_drain,
             }
             if entry.issued < now and (stage := next((name for name in course if now < course[name]), None)):
-                yield stage, entry.slot, entry.instruction, f"until {course[stage]}"
+                yield _Sighting(stage, entry.slot, entry.instruction, entry.issued, f"until {course[stage]}")
 
-    def _queues(self) -> Iterator[tuple[str, int, int, str]]:
-        simd, now = self._simulation.model.simds[0], self.cycle
-        for scalar in _latest(simd.salu.entries, simd.salu.count):
+    def _queues(self) -> Iterator[_Sighting]:
+        m, now = self._simulation.model, self.cycle
+        simd = m.simds[0]
+        for scalar in _latest(simd.history.scalar, simd.salu.count):
             if scalar.issued < now <= scalar.executed:
-                yield "scalar queue", scalar.slot, scalar.instruction, f"executes at {scalar.executed}"
+                note = f"executes at {scalar.executed}"
+                yield _Sighting("scalar queue", scalar.slot, scalar.instruction, scalar.issued, note)
         for access in _latest(simd.memory_queue.entries, simd.memory_queue.count):
             if access.issued < now < access.left:
-                yield "memory queue", access.slot, access.instruction, ""
+                yield _Sighting("memory queue", m.waves[access.wave].slot, access.instruction, access.issued)
 
     def _rows(self) -> list[tuple[object, ...]]:
         return [(stage, *occupant) for stage, occupants in self.stages().items() for occupant in occupants]
@@ -178,7 +214,7 @@ def _kernel_of(program: KernelSource, arch: str) -> Kernel:
 
 
 def _latest(ring: Array[Element], count: int) -> list[Element]:
-    return [ring[number % HISTORY] for number in range(max(count - HISTORY, 0), count)]
+    return [ring[number % len(ring)] for number in range(max(count - len(ring), 0), count)]
 
 
 def _on_one_simd(dispatch: Dispatch) -> Script:

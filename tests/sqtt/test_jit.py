@@ -70,3 +70,17 @@ def allocates(size):
 def test_code_that_allocates_is_refused():
     with pytest.raises(RuntimeError, match="may not raise or allocate"):
         allocates(1)
+
+
+@entry
+def divide(pairs, results):
+    for index in range(len(pairs)):
+        results[index, 0], results[index, 1] = pairs[index, 0] // pairs[index, 1], pairs[index, 0] % pairs[index, 1]
+    return 0
+
+
+def test_division_rounds_as_in_python_whether_or_not_it_can_shift():
+    pairs = [(x, y) for x in (-(2**63), -9, -8, -1, 0, 7, 2**63 - 1) for y in (1, 2, 3, 8, 2**62, -4, -(2**63))]
+    results = np.zeros((len(pairs), 2), np.int64)
+    divide(np.array(pairs), results)
+    assert results.tolist() == [list(divmod(*pair)) for pair in pairs]

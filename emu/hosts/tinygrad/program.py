@@ -79,7 +79,8 @@ class RDNAProgram(Program):  # type: ignore[misc]
         is_traced, began = recording.timing or bool(PROFILE), perf_counter_us()
         threads = min(NUM_CPU_THREADS.value, prod(grid) * prod(block) // _WORK_ITEMS_PER_THREAD, _MOST_THREADS)
         with device.launching(self._kernel, arguments, shapes) as launch:
-            options = RunOptions(is_traced or wait, is_traced, recording.cold, threads=max(threads, 1))
+            is_timed = is_traced or wait
+            options = RunOptions(is_timed, is_traced, recording.cold, threads=1 if is_timed else max(threads, 1))
             run = run_launch(device, launch, options)
         recorded = KernelLaunch(self._kernel, before, grid, block, run)
         for each in active:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from _rdnasim.jit import jit
-from _rdnasim.jit.records import Int8, Ints, Record
+from _rdnasim.jit.records import Int8, Int32, Ints, Record
 from emu.timing.accounting.stalls import RUN, TALLY, Cause
 from isa.classes import Unit
 
@@ -19,12 +19,15 @@ class Ledger(NamedTuple):
     run_count: Ints  # of one element
 
 
+SUMS = "stalls", "busy", "tallies"  # those of its arrays to which any worker adds, and so has its own of
+
+
 class WaveAccount(Record):
-    trace_number: int  # NOBODY if it is not traced
-    cause: int  # of its latest stall
+    trace_number: Int32  # NOBODY if it is not traced
+    last_instruction: Int32
+    cause: Int8  # of its latest stall
     denied_at_issues: int  # its port's count of issues when the wave first lost there
     last_issue: int
-    last_instruction: int
 
 
 class Waste(Record):
@@ -37,6 +40,11 @@ class Waste(Record):
 def new_ledger(instructions: int, room: int) -> Ledger:
     stalls, busy = np.zeros((instructions, len(Cause)), np.int64), np.zeros(len(Unit), np.int64)
     return Ledger(stalls, busy, np.zeros((instructions, 2), TALLY), np.empty(room, RUN), np.zeros(1, np.int64))
+
+
+def add_sums(ledger: Ledger, other: Ledger) -> None:
+    for name in SUMS:
+        getattr(ledger, name).view(np.int64)[...] += getattr(other, name).view(np.int64)
 
 
 @jit

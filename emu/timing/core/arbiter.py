@@ -3,44 +3,54 @@
 from _rdnasim.jit import jit, trailing_zeros
 from emu.timing.accounting.events import emit
 from emu.timing.accounting.stalls import Cause
-from emu.timing.constants import NEVER, cu_of
+from emu.timing.constants import NOBODY, cu_of
+from emu.timing.core.contest import Contest, begin_cycle, next_cycle, withdraw
 from emu.timing.core.gates import is_open, port_of
 from emu.timing.core.head import Head, hold, hold_for_memory
 from emu.timing.core.issue import issue
 from emu.timing.core.lifetime import reorder
 from emu.timing.core.operations import Gate
-from emu.timing.model import Model, Simd, wave_in
+from emu.timing.model import Model, Simd
 from sqtt.layout import Kind
 
 
 @jit
 def step_simd(m: Model, simd: Simd, now: int) -> None:
-    contest = simd.contest
-    contest.next = soonest = NEVER
-    immediates = newly_denied = 0
-    for position in range(contest.waves):
-        slot = int(contest.order[position])
-        if contest.ready[slot] > now:
-            soonest = min(soonest, contest.ready[slot])
+    contest, immediates = simd.contest, 0
+    arrived = begin_cycle(contest, now)
+    left = contest.due
+    while left:
+        rank = trailing_zeros(left)
+        left &= left - 1
+        gate, wave = int(contest.wanted[rank]), m.waves[contest.ranked[rank]]
+        owner = contest.gates[port_of(gate)].owner
+        if owner != NOBODY and owner != wave.slot:
             continue
-        gate, wave = int(contest.wanted[slot]), wave_in(m, simd, slot)
-        if is_open(contest.gates, gate, slot, now):
+        left &= ~contest.wanting[gate] if gate != Gate.NONE.value else -1
+        if is_open(contest.gates[gate], now):
+            withdraw(contest, rank, gate)
             if wave.head.ready < now:
                 _account_for_denial(m, simd, wave.head, gate, now)
-            if issue(m, simd, wave, gate, now):
-                immediates |= 1 << slot
-            continue
-        shut = contest.gates[gate]
-        soonest = min(soonest, now + 1 if shut.grace > now else max(now + 1, shut.opens))
-        if contest.ready[slot] == now:
-            port = contest.gates[port_of(gate)]
-            wave.head.account.denied_at_issues = port.issued - (port.last_issue == now)
-            newly_denied |= 1 << slot
-    contest.next = min(contest.next, soonest)
+            immediates |= issue(m, simd, wave, gate, now) << wave.slot
+    newly_denied = _note_denials(m, contest, arrived & contest.due, now)
     if contest.unsorted:
-        reorder(m, simd)
+        reorder(m, contest)
+    contest.next = next_cycle(contest)
     if simd.place.traced:
         _emit_masks(m, simd, immediates, newly_denied, now)
+
+
+@jit
+def _note_denials(m: Model, contest: Contest, ranks: int, now: int) -> int:
+    """Returns the waves as a mask of slots."""
+    slots = 0
+    while ranks:
+        rank = trailing_zeros(ranks)
+        ranks &= ranks - 1
+        wave, port = m.waves[contest.ranked[rank]], contest.gates[port_of(contest.wanted[rank])]
+        wave.head.account.denied_at_issues = port.issued - (port.last_issue == now)
+        slots |= 1 << wave.slot
+    return slots
 
 
 @jit

@@ -1,15 +1,16 @@
-"""A wave's wait counters. Each is a ring of its accesses, in the order of their issue."""
+"""A wave's wait counters. Each has a ring of its accesses, in the order of their issue."""
 
-from typing import Annotated
+from typing import TypeAlias
 
 from _rdnasim.jit import jit
 from _rdnasim.jit.records import Array, Int8, Record
 from emu.timing.accounting.ledger import Ledger, Waste
 from emu.timing.constants import NEVER
 from emu.timing.core.head import Head, hold_for_memory
+from isa.classes import Counter
 
 _RING = 64
-COUNTER_MAX = _RING - 1
+_MOST_COUNTED = _RING - 1
 
 
 class CountedAccess(Record):
@@ -19,38 +20,62 @@ class CountedAccess(Record):
     waste: Waste
 
 
+# The rings of all counters of all waves, by place and then by ring. A counter that has drained starts again at its
+# first place, so that most kernels touch only the start of this.
+CountedAccesses: TypeAlias = Array[CountedAccess]
+
+
 class WaitCounter(Record):
-    counted: int
+    ring: int  # its number among all
+    counted: int  # since it last drained
     waited: int  # those of them that the wave has seen to be over
-    accesses: Annotated[Array[CountedAccess], _RING]
+
+
+def new_counted_accesses(waves: int) -> CountedAccesses:
+    return CountedAccess.array(_RING * len(Counter) * waves)
 
 
 @jit
-def count_access(counter: WaitCounter, done: int, in_lds: bool, cause: int) -> int:
-    """Returns the access's place in the ring."""
-    position = counter.counted % _RING
+def _place_of(accesses: CountedAccesses, counter: WaitCounter, number: int) -> int:
+    return number % _RING * (len(accesses) // _RING) + counter.ring
+
+
+@jit
+def count_access(accesses: CountedAccesses, counter: WaitCounter, done: int, in_lds: bool, cause: int) -> int:
+    """Returns the access's index in `accesses`."""
+    place = _place_of(accesses, counter, counter.counted)
     counter.counted += 1
-    access = counter.accesses[position]
+    access = accesses[place]
     access.done, access.in_lds, access.cause, access.waste.percent = done, in_lds, cause, 0
-    return position
+    return place
 
 
 @jit
-def await_counter(ledger: Ledger, head: Head, counter: WaitCounter, limit: int, anchor: int) -> bool:
+def await_counter(
+    ledger: Ledger, accesses: CountedAccesses, head: Head, counter: WaitCounter, limit: int, anchor: int
+) -> bool:
     """Hold the wave until at most `limit` accesses are left. False if the end of one is not known yet.
 
     A capture's `anchor` is when the wait was over, if it was for memory.
     """
     while counter.waited < counter.counted - limit:
-        access = counter.accesses[counter.waited % _RING]
+        access = accesses[_place_of(accesses, counter, counter.waited)]
         if access.done == NEVER:
             return False
         done = access.done if access.in_lds else max(access.done, anchor)
         hold_for_memory(ledger, head, done, access.cause, access.waste)
         counter.waited += 1
+    if counter.waited == counter.counted:
+        counter.waited = counter.counted = 0
     return True
 
 
 @jit
-def is_idle(counter: WaitCounter, now: int) -> bool:
-    return counter.waited == counter.counted or counter.accesses[(counter.counted - 1) % _RING].done <= now
+def await_room(ledger: Ledger, accesses: CountedAccesses, head: Head, counter: WaitCounter) -> bool:
+    has_room = counter.counted - counter.waited < _MOST_COUNTED
+    return has_room or await_counter(ledger, accesses, head, counter, _MOST_COUNTED - 1, 0)
+
+
+@jit
+def is_idle(accesses: CountedAccesses, counter: WaitCounter, now: int) -> bool:
+    return counter.waited == counter.counted or accesses[_place_of(accesses, counter, counter.counted - 1)].done <= now

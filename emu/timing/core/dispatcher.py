@@ -126,7 +126,7 @@ def launch_groups(m: Model, d: Dispatcher, now: int, horizon: int) -> int:
         while engine.group < demand.groups:
             if engine.group >= demand.available:
                 if demand.available - progress.groups_ended < demand.slots:
-                    progress.requests |= Request.START_GROUPS.value
+                    m.crew.own[0].requests |= Request.START_GROUPS.value
                 break
             start = max(now, engine.free)
             if len(d.following):

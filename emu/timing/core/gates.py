@@ -1,13 +1,10 @@
 """The gates through which a SIMD's waves issue, and the clauses that keep one for a wave."""
 
-from typing import Annotated, TypeAlias
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TypeAlias
 
 from _rdnasim.jit import jit
-from _rdnasim.jit.records import Array, Ints, Record
-from emu.timing.constants import NOBODY, SLOTS
+from _rdnasim.jit.records import Array, Int8, Record
+from emu.timing.constants import NOBODY
 from emu.timing.core.operations import Gate
 
 
@@ -22,22 +19,9 @@ class GateState(Record):
 Gates: TypeAlias = Array[GateState]  # by Gate
 
 
-class Contest(Record):
-    """What the arbiter sees of a SIMD."""
-
-    next: int  # the first cycle in which something may issue
-    waves: int
-    unsorted: bool  # a wave has ended or changed its priority
-    order: Annotated[NDArray[np.int8], SLOTS]  # the slots in use, by priority and then by age
-    occupants: Annotated[NDArray[np.int32], SLOTS]  # by slot, an index among all waves, or NOBODY
-    wanted: Annotated[NDArray[np.int8], SLOTS]  # by slot, the Gate
-    ready: Annotated[Ints, SLOTS]  # by slot; NEVER while the wave is parked
-    gates: Annotated[Gates, len(Gate)]
-
-
 class Clause(Record):
-    left: int  # instructions
-    port: int  # that it holds, or NOBODY
+    left: Int8  # instructions
+    port: Int8  # that it holds, or NOBODY
 
 
 @jit
@@ -46,11 +30,8 @@ def port_of(gate: int) -> int:
 
 
 @jit
-def is_open(gates: Gates, gate: int, slot: int, now: int) -> bool:
-    owner, state = gates[port_of(gate)].owner, gates[gate]
-    if owner != NOBODY and owner != slot:
-        return False
-    return state.opens <= now or (state.grace == now and state.last_issue < now)
+def is_open(gate: GateState, now: int) -> bool:
+    return gate.opens <= now or (gate.grace == now and gate.last_issue < now)
 
 
 @jit

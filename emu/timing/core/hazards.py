@@ -65,17 +65,25 @@ _WRITES_RING, _VALU_RING = 8, 16
 
 
 class Interlocks(Record):
+    raised: int  # a bit for each hazard that may not be over when the wave is next ready
+    valu_count: int
     clear: Annotated[Ints, len(Hazard)]  # when each hazard is over
     memory_queued: int  # instructions that have yet to read their VGPRs
-    valu_count: int
     valu_over: Annotated[Ints, _VALU_RING]  # when each of the latest is over, and all before it
     scalar_write_count: Annotated[Ints, SCALAR_WRITES]
     scalar_writes: Annotated[Ints, SCALAR_WRITES, _WRITES_RING]  # when the latest of each kind are over
 
 
 @jit
-def note_valu(interlocks: Interlocks, over: int) -> None:
-    over = interlocks.clear[Hazard.VALU.value] = max(interlocks.clear[Hazard.VALU.value], over)
+def raise_hazard(interlocks: Interlocks, hazard: int, over: int, now: int) -> None:
+    interlocks.clear[hazard] = over
+    interlocks.raised |= (over > now + 1) << hazard
+
+
+@jit
+def note_valu(interlocks: Interlocks, over: int, now: int) -> None:
+    over = max(interlocks.clear[Hazard.VALU.value], over)
+    raise_hazard(interlocks, Hazard.VALU.value, over, now)
     interlocks.valu_over[interlocks.valu_count % _VALU_RING] = over
     interlocks.valu_count += 1
 
@@ -92,13 +100,14 @@ def alu_wait_end(interlocks: Interlocks, immediate: int) -> int:
 
 
 @jit
-def note_scalar_write(chip: CoreParameters, interlocks: Interlocks, hazard: int, over: int) -> None:
+def note_scalar_write(chip: CoreParameters, interlocks: Interlocks, hazard: int, over: int, now: int) -> None:
     kind = hazard - Hazard.VALU_WRITES_SGPR.value
     most = chip.exec_writes_in_flight if hazard == Hazard.VALU_WRITES_EXEC.value else chip.scalar_writes_in_flight
     count = interlocks.scalar_write_count[kind]
     interlocks.scalar_write_count[kind], interlocks.scalar_writes[kind, count % _WRITES_RING] = count + 1, over
-    interlocks.clear[hazard] = max(interlocks.clear[hazard], over)
-    interlocks.clear[hazard + SCALAR_WRITES] = interlocks.scalar_writes[kind, (count + 1 - most) % _WRITES_RING]
+    raise_hazard(interlocks, hazard, max(interlocks.clear[hazard], over), now)
+    has_room = interlocks.scalar_writes[kind, (count + 1 - most) % _WRITES_RING]
+    raise_hazard(interlocks, hazard + SCALAR_WRITES, has_room, now)
 
 
 @jit
@@ -116,7 +125,7 @@ def note_sources_read(chip: CoreParameters, interlocks: Interlocks, is_lds: bool
 
 @jit
 def _set_sources(interlocks: Interlocks, is_lds: bool, clear: int) -> None:
-    interlocks.clear[Hazard.LDS_SOURCES.value if is_lds else Hazard.VMEM_SOURCES.value] = clear
+    raise_hazard(interlocks, Hazard.LDS_SOURCES.value if is_lds else Hazard.VMEM_SOURCES.value, clear, 0)
 
 
 def awaited_hazards(instruction: Instruction) -> int:

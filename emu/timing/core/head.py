@@ -1,7 +1,7 @@
 """The instruction at which a wave stands, and how units keep it from issuing."""
 
 from _rdnasim.jit import jit
-from _rdnasim.jit.records import Record
+from _rdnasim.jit.records import Int8, Int32, Record, UInt8
 from emu.paths import HIGH_HALF_IDLE, LOW_HALF_IDLE
 from emu.timing.accounting.ledger import Ledger, Waste, WaveAccount, note_stall
 from emu.timing.core.operations import Operation
@@ -9,8 +9,9 @@ from emu.timing.core.operations import Operation
 
 class Head(Record):
     ready: int  # nothing known so far keeps it from issuing in this cycle
-    instruction: int
-    step_flags: int
+    instruction: Int32
+    step_flags: UInt8
+    gate: Int8  # at which it stands, unless it is parked
     taken: int  # the steps before it in the wave's ring
     issues: int  # the wave's steps so far that had a token
     account: WaveAccount

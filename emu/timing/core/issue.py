@@ -4,7 +4,7 @@ from _rdnasim.jit import jit
 from emu.paths import BRANCH_TAKEN, IN_TIME, execute_now
 from emu.timing.accounting.events import SALU_EXECUTED, VALU_EXECUTED, emit, emit_alu_exec
 from emu.timing.accounting.stalls import Cause
-from emu.timing.constants import SIMDS_PER_WGP
+from emu.timing.constants import HISTORY, SIMDS_PER_WGP
 from emu.timing.core.barriers import arrive, release_if_complete
 from emu.timing.core.counters import count_access
 from emu.timing.core.gates import clause_length, follow_clause, leave_clause, port_of
@@ -15,10 +15,12 @@ from emu.timing.core.operations import Action, Gate, Operation
 from emu.timing.core.salu import issue_scalar
 from emu.timing.core.sending import queue_access
 from emu.timing.core.sequencer import current_step, prepare, take_step, wake_group
+from emu.timing.core.settling import settle
 from emu.timing.core.valu import issue_valu
 from emu.timing.core.wave import ResidentWave
 from emu.timing.memory.hierarchy import load_scalar
 from emu.timing.model import Model, Simd
+from emu.timing.workers import await_earlier_turns
 from isa.classes import Unit
 from sqtt import ops
 from sqtt.layout import Kind
@@ -35,9 +37,11 @@ def issue(m: Model, simd: Simd, wave: ResidentWave, gate: int, now: int) -> bool
         leave_clause(gates, wave.clause)
         gates[Gate.MESSAGE.value].opens = max(gates[Gate.MESSAGE.value].opens, now + 1)  # its end is a message too
         take_step(m, wave)
+        await_earlier_turns(m.crew)
         end_wave(m, simd, wave, now)
         return False
     if head.step_flags & IN_TIME:
+        await_earlier_turns(m.crew)
         execute_now(m.paths, wave.group, wave.member, now)
     head.ready, head.issues = now + 1, head.issues + 1
     head.account.last_issue, head.account.last_instruction = now, head.instruction
@@ -81,9 +85,11 @@ def _to_unit(m: Model, simd: Simd, wave: ResidentWave, operation: Operation, por
 
 @jit
 def _to_valu(m: Model, simd: Simd, wave: ResidentWave, operation: Operation, now: int) -> None:
-    entry = issue_valu(m.chip[0], simd.valu, simd.sgpr_cache, simd.contest.gates, wave, operation, now)
+    valu, written = simd.valu, m.vgprs[wave.index]
+    entry = issue_valu(m.chip[0], valu, simd.sgpr_cache, simd.contest.gates, wave, written, operation, now)
     m.ledger.busy[operation.unit] += entry.extra + max(operation.busy, operation.transcendental)
     if simd.place.traced:
+        simd.history.vector[(valu.count - 1) % HISTORY] = entry
         emit_alu_exec(m.log, simd.place, entry.executed, VALU_EXECUTED)
 
 
@@ -92,19 +98,22 @@ def _to_salu(m: Model, simd: Simd, wave: ResidentWave, operation: Operation, now
     done = issue_scalar(m.chip[0], simd.salu, simd.sgpr_cache, simd.contest.gates, wave, operation, now)
     m.ledger.busy[operation.unit] += operation.busy
     if simd.place.traced:
+        entry = simd.history.scalar[(simd.salu.count - 1) % HISTORY]
+        entry.slot, entry.instruction, entry.issued, entry.executed = wave.slot, wave.head.instruction, now, done
         emit_alu_exec(m.log, simd.place, done, SALU_EXECUTED)
     if operation.unit == Unit.SMEM.value:
         if not m.job[0].anchored:
-            step, lines = current_step(m, wave), m.paths.lines[wave.group, wave.member]
+            settle(m)  # the caches see a WGP's accesses in their order
+            step, lines = current_step(m, wave), m.rings.lines[wave.index]
             done = load_scalar(m.hierarchy, simd.id // SIMDS_PER_WGP, step, lines, operation, done)
-        count_access(wave.counters[operation.counters[0]], done, False, Cause.SCALAR_MEMORY.value)
+        count_access(m.counted, wave.counters[operation.counters[0]], done, False, Cause.SCALAR_MEMORY.value)
 
 
 @jit
 def _to_messages(m: Model, simd: Simd, wave: ResidentWave, operation: Operation, now: int) -> None:
     answered = send_message(m.chip[0], simd.contest.gates[Gate.MESSAGE.value], now)
     if operation.counters[0] >= 0:
-        count_access(wave.counters[operation.counters[0]], answered, False, Cause.MESSAGE_BUSY.value)
+        count_access(m.counted, wave.counters[operation.counters[0]], answered, False, Cause.MESSAGE_BUSY.value)
     if operation.action == Action.BARRIER.value or operation.action == Action.BARRIER_SIGNAL.value:
         group = m.groups[wave.group]
         arrive(group, wave.barrier)

@@ -4,13 +4,15 @@ from _rdnasim.jit import jit
 from emu.paths import FREE
 from emu.timing.accounting.events import emit
 from emu.timing.accounting.stalls import TRACE_NUMBER_BITS, Cause
-from emu.timing.constants import NEVER, NOBODY, SIMDS_PER_WGP, SLOTS
+from emu.timing.constants import NOBODY, SIMDS_PER_WGP, SLOTS
 from emu.timing.core.barriers import leave, release_if_complete
+from emu.timing.core.contest import RANKS, Contest, clear_contest, enlist, enlist_as_due
 from emu.timing.core.fetch import reset_buffer
 from emu.timing.core.head import hold
+from emu.timing.core.operand_cache import forget_slot
 from emu.timing.core.sequencer import prepare, wake_group
 from emu.timing.core.wave import ResidentWave
-from emu.timing.model import Model, Simd, wave_in
+from emu.timing.model import Model, Simd
 from isa.sources import VGPR_COUNT
 from sqtt.layout import Kind
 
@@ -45,10 +47,14 @@ def start_wave(m: Model, group: int, member: int, simd_index: int, slot: int, th
     m.progress[0].waves_started += 1
     if member == 0:
         m.groups[group].started = cycle
-    wave.simd, wave.slot, wave.group, wave.member = simd_index, slot, group, member
+    wave.index, wave.simd, wave.slot, wave.group, wave.member = index, simd_index, slot, group, member
     wave.age, wave.started, wave.first_step = m.progress[0].waves_started, cycle, m.paths.taken[group, member]
     _reset(m, wave)
-    contest.order[contest.waves], contest.occupants[slot] = slot, index
+    forget_slot(simd.valu.vgprs, simd.sgpr_cache, wave.registers)
+    if contest.ranks == RANKS:
+        reorder(m, contest)
+    wave.rank, contest.ranked[contest.ranks], contest.occupants[slot] = contest.ranks, index, index
+    contest.ranks += 1
     contest.waves += 1
     if place.traced:
         wave.head.account.trace_number = place.engine << TRACE_NUMBER_BITS | place.traced_waves
@@ -69,7 +75,10 @@ def _reset(m: Model, wave: ResidentWave) -> None:
     wave.priority, wave.turnaround.immediate_at, wave.turnaround.can_fold = 0, wave.started, False
     wave.barrier.signalled, wave.barrier.waiting = 0, False
     wave.clause.left, wave.clause.port = 0, NOBODY
-    registers.first_tag, registers.first_valu, registers.has_read_vgprs = wave.age * VGPR_COUNT, NOBODY, False
+    wave.is_live, registers.first_valu, registers.has_read_vgprs = True, NOBODY, False
+    registers.first_tag = (wave.slot + 1) * VGPR_COUNT
+    for kind, counter in enumerate(wave.counters):
+        counter.ring = kind * len(m.waves) + wave.index
     reset_buffer(m.chip[0], wave.fetch, wave.simd // SIMDS_PER_WGP)
 
 
@@ -81,8 +90,8 @@ def end_wave(m: Model, simd: Simd, wave: ResidentWave, now: int) -> None:
     progress.instructions += wave.head.taken - wave.first_step
     progress.waves_ended += 1
     progress.last_end = max(progress.last_end, now)
-    wave.age, simd.contest.ready[wave.slot], simd.contest.unsorted = 0, NEVER, True
-    simd.contest.occupants[wave.slot] = NOBODY
+    wave.is_live, simd.contest.ranked[wave.rank], simd.contest.occupants[wave.slot] = False, NOBODY, NOBODY
+    simd.contest.waves -= 1
     leave(group, wave.barrier)
     if release_if_complete(group, now + m.chip[0].barrier_release):
         wake_group(m, wave.group)
@@ -93,19 +102,26 @@ def end_wave(m: Model, simd: Simd, wave: ResidentWave, now: int) -> None:
 
 
 @jit
-def reorder(m: Model, simd: Simd) -> None:
-    """Drop the waves that have ended, and sort the others by priority and then by age."""
-    contest, kept = simd.contest, 0
-    for position in range(contest.waves):
-        if contest.occupants[contest.order[position]] == NOBODY:
-            continue
-        wave, place = wave_in(m, simd, contest.order[position]), kept
-        while place > 0 and _outranks(wave, wave_in(m, simd, contest.order[place - 1])):
-            contest.order[place] = contest.order[place - 1]
-            place -= 1
-        contest.order[place] = wave.slot
-        kept += 1
-    contest.waves, contest.unsorted = kept, False
+def reorder(m: Model, contest: Contest) -> None:
+    """Rank the waves again, with no gaps, by priority and then by age."""
+    kept, due = 0, contest.due
+    for index in contest.ranked[: contest.ranks]:
+        if index != NOBODY:
+            place = kept
+            while place > 0 and _outranks(m.waves[index], m.waves[contest.ranked[place - 1]]):
+                contest.ranked[place] = contest.ranked[place - 1]
+                place -= 1
+            contest.ranked[place] = index
+            kept += 1
+    clear_contest(contest)
+    contest.ranks, contest.unsorted = kept, False
+    for rank in range(kept):
+        wave = m.waves[contest.ranked[rank]]
+        if due >> wave.rank & 1:
+            enlist_as_due(contest, rank, wave.head.gate)
+        elif not wave.parked:
+            enlist(contest, rank, wave.head.gate, wave.head.ready)
+        wave.rank = rank
 
 
 @jit

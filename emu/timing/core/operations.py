@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from _rdnasim.jit.records import Array, Int8, Int16, Int32, Record
+from _rdnasim.jit.records import Array, Int8, Int16, Int32, Record, UInt8
 from emu.timing.chips.cores import Chip, Pipe
 from emu.timing.core.hazards import awaited_hazards, raised_hazards
 from emu.timing.memory.policy import policy_of
@@ -27,12 +27,11 @@ from isa.classes import (
 from isa.instruction import EXEC_HI, NULL, SCC, Instruction, Operand, Space, operands_of
 from isa.kernel import Kernel, allocated_vgprs
 from isa.per_kernel import once_per_kernel
-from isa.sources import VGPR_COUNT
 
 FETCH_LINE = 64
 SCALAR_REGISTERS = 129  # SCC is the last
 NO_LIMIT = 127
-_MOST_SOURCES = 12
+_MOST_SOURCES, _MOST_RESULTS = 12, 8
 
 
 class Gate(IntEnum):
@@ -123,11 +122,12 @@ class Operation(Record):
     is_sample: bool
     policy: Int16  # a bit for each Policy
     counters: Annotated[NDArray[np.int8], 2]  # or -1
+    limited: UInt8  # a bit for each Counter that it waits for
     limits: Annotated[NDArray[np.int8], len(Counter)]
     # Lists of registers end in -1. VGPR sources stand in the order of their lookup.
     sources: Annotated[NDArray[np.int16], _MOST_SOURCES + 1]
     matrices: Annotated[NDArray[np.int16], 3, 2]  # a WMMA's sources, as ranges of VGPRs
-    results: Annotated[NDArray[np.int16], 3, 2]  # likewise
+    results: Annotated[NDArray[np.int16], _MOST_RESULTS + 1]
     scalar_sources: Annotated[NDArray[np.int16], _MOST_SOURCES + 1]
     scalar_results: Annotated[NDArray[np.int16], 6]
     reads_sgprs: bool
@@ -163,7 +163,8 @@ def _describe(instruction: Instruction, chip: Chip, allocated: int) -> tuple[Any
         action = Action.NOTHING
     two_halves = instruction.wave_size == 64 and kind.name not in ("valu_dual", "valu_unmasked")
     moved = [operand for operand in instruction.operands if operand.role in ("dst", "data", "data1")]
-    results = [operand for operand in _vector_operands(instruction) if operand.written]
+    written = [operand for operand in _vector_operands(instruction) if operand.written]
+    results = [register for each in written for register in range(each.index, min(each.index + each.dwords, allocated))]
     sources = _vector_sources(instruction) if gate is Gate.VALU else _sent(instruction) if gate is Gate.MEMORY else []
     scalar_sources = _scalar_sources(instruction)
     return (
@@ -185,10 +186,11 @@ def _describe(instruction: Instruction, chip: Chip, allocated: int) -> tuple[Any
         kind.name == "image_sample",
         policy_of(instruction),
         _ended(list(counters_of(instruction)), 2),
+        sum(1 << counter for counter in Counter if counter in limits or action is Action.END),
         [limits.get(counter, NO_LIMIT) for counter in Counter],
         _ended(_registers(sources, allocated)[:_MOST_SOURCES] if kind.unit is not Unit.WMMA else [], _MOST_SOURCES + 1),
-        _ranges(sources if kind.unit is Unit.WMMA else []),
-        _ranges(results),
+        _ranges(sources if kind.unit is Unit.WMMA else [], allocated),
+        _ended(results[:_MOST_RESULTS], _MOST_RESULTS + 1),
         _ended(scalar_sources[:_MOST_SOURCES], _MOST_SOURCES + 1),
         _ended(_scalars(instruction.writes)[:5], 6),
         any(operand.space is Space.SGPR and operand.read for operand in operands_of(instruction)),
@@ -215,8 +217,8 @@ def _sent(instruction: Instruction) -> list[Operand]:
     return sorted(read, key=lambda operand: "addr" not in operand.role)
 
 
-def _ranges(operands: list[Operand]) -> list[list[int]]:
-    return [*([each.index, min(each.index + each.dwords, VGPR_COUNT)] for each in operands), *[[0, 0]] * 3][:3]
+def _ranges(operands: list[Operand], allocated: int) -> list[list[int]]:
+    return [*([each.index, min(each.index + each.dwords, allocated)] for each in operands), *[[0, 0]] * 3][:3]
 
 
 def _registers(sources: list[Operand], allocated: int) -> list[int]:

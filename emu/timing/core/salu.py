@@ -3,11 +3,11 @@
 from typing import Annotated
 
 from _rdnasim.jit import jit
-from _rdnasim.jit.records import Array, Record
+from _rdnasim.jit.records import Ints, Record
 from emu.timing.chips.parameters import CoreParameters
-from emu.timing.constants import HISTORY
+from emu.timing.constants import QUEUE_RING
 from emu.timing.core.gates import Gates
-from emu.timing.core.hazards import Hazard
+from emu.timing.core.hazards import Hazard, raise_hazard
 from emu.timing.core.operand_cache import Scoreboard, SgprCache, evict_sgpr, misses_sgpr_cache
 from emu.timing.core.operations import SCALAR_REGISTERS, Gate, Operation
 from emu.timing.core.wave import ResidentWave
@@ -19,14 +19,13 @@ class SaluEntry(Record):
     instruction: int
     issued: int
     executed: int
-    left: int
 
 
 class Salu(Record):
     count: int  # instructions so far
     free: int
     compares_done: int
-    entries: Annotated[Array[SaluEntry], HISTORY]
+    left: Annotated[Ints, QUEUE_RING]  # by an instruction's number, when it has left the ALU
 
 
 @jit
@@ -35,19 +34,16 @@ def issue_scalar(
 ) -> int:
     """Returns when the instruction executes."""
     executed = max(_operands_at(chip, cache, wave.registers, operation, now), salu.free)
-    salu.free = executed + operation.busy
-    entry = salu.entries[salu.count % HISTORY]
-    entry.slot, entry.instruction, entry.issued = wave.slot, wave.head.instruction, now
-    entry.executed, entry.left = executed, salu.free
+    salu.free = salu.left[salu.count % QUEUE_RING] = executed + operation.busy
     salu.count += 1
-    room = salu.entries[(salu.count - chip.salu_queue) % HISTORY].left + chip.salu_credit
+    room = salu.left[(salu.count - chip.salu_queue) % QUEUE_RING] + chip.salu_credit
     if operation.compares:
         salu.compares_done = max(salu.compares_done, now) + chip.compare_interval
     gates[Gate.SCALAR.value].opens = max(now + 1, room, salu.compares_done - chip.compare_burst)
-    wave.interlocks.clear[Hazard.SALU_UNDECODED.value] = room
+    raise_hazard(wave.interlocks, Hazard.SALU_UNDECODED.value, room, now)
     if operation.unit != Unit.SMEM.value:
         wave.delays.last_salu = now
-        _write_back(chip, wave, operation, executed)
+        _write_back(chip, wave, operation, executed, now)
     return executed
 
 
@@ -72,15 +68,16 @@ def _operands_at(chip: CoreParameters, cache: SgprCache, registers: Scoreboard, 
 
 
 @jit
-def _write_back(chip: CoreParameters, wave: ResidentWave, operation: Operation, executed: int) -> None:
-    result, clear = executed + operation.latency, wave.interlocks.clear
+def _write_back(chip: CoreParameters, wave: ResidentWave, operation: Operation, executed: int, now: int) -> None:
+    result, interlocks = executed + operation.latency, wave.interlocks
     for register in operation.scalar_results:
         if register < 0:
             break
         wave.registers.sgprs[register] = result
-    clear[Hazard.SALU.value] = max(clear[Hazard.SALU.value], result + chip.salu_drain)
-    clear[Hazard.SALU_WRITTEN_BACK.value] = clear[Hazard.SALU.value] + chip.salu_write_back
+    drained = max(interlocks.clear[Hazard.SALU.value], result + chip.salu_drain)
+    raise_hazard(interlocks, Hazard.SALU.value, drained, now)
+    raise_hazard(interlocks, Hazard.SALU_WRITTEN_BACK.value, drained + chip.salu_write_back, now)
     if operation.raises >> Hazard.SALU_WRITES_EXEC.value & 1:
-        clear[Hazard.SALU_WRITES_EXEC.value] = result + chip.salu_drain
+        raise_hazard(interlocks, Hazard.SALU_WRITES_EXEC.value, result + chip.salu_drain, now)
     if operation.raises >> Hazard.SALU_SETS_REGISTER.value & 1:
-        clear[Hazard.SALU_SETS_REGISTER.value] = executed + chip.set_register_drain
+        raise_hazard(interlocks, Hazard.SALU_SETS_REGISTER.value, executed + chip.set_register_drain, now)

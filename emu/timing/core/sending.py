@@ -7,17 +7,18 @@ from emu.paths import HAS_DIGEST, IN_LDS, LINE_BYTES, entry_of
 from emu.timing.accounting.events import emit
 from emu.timing.accounting.stalls import IN_BANKS, IN_LINES
 from emu.timing.accounting.waste import blame_conflicts, blame_scatter, tally
-from emu.timing.constants import HISTORY, NEVER, NOBODY, cu_of, neighbour_of, simd_of
+from emu.timing.constants import NEVER, NOBODY, QUEUE_RING, cu_of, neighbour_of, simd_of
 from emu.timing.core.memory_path import contested_side, forget_turns_if_idle, give_turn
-from emu.timing.core.memory_queue import MemoryEntry, issue_memory, oldest_entry, queue_room, retire
+from emu.timing.core.memory_queue import MemoryEntry, complete, issue_memory, oldest_entry, queue_room, retire
 from emu.timing.core.neighbour import guess_contested_side, guess_lds_passes
 from emu.timing.core.operand_cache import serve_memory_path
 from emu.timing.core.operations import Gate, Operation
 from emu.timing.core.sequencer import current_step, prepare
+from emu.timing.core.settling import filtering_of, post, settle
 from emu.timing.core.wave import ResidentWave
-from emu.timing.memory.hierarchy import access_vector, flat_detour, l0_passes, vector_accepts
+from emu.timing.memory.hierarchy import flat_detour, l0_passes, vector_accepts
 from emu.timing.memory.lds import Lds, access_lds, conflicts_of, lds_accepts, passes_of
-from emu.timing.model import ComputeUnit, Model, Simd, wave_in
+from emu.timing.model import ComputeUnit, Model, Simd
 from isa.classes import Unit
 from sqtt.layout import Kind
 
@@ -29,7 +30,7 @@ _MOST_LDS_TRANSFERS, _MOST_VMEM_TRANSFERS = 5, 6  # that the neighbour's INST op
 def queue_access(m: Model, simd: Simd, wave: ResidentWave, operation: Operation, now: int) -> None:
     chip, path, neighbour = m.chip[0], m.cus[cu_of(simd.id)].path, m.simds[neighbour_of(simd.id)]
     _copy_step(m, simd, wave)
-    issue_memory(chip, simd.memory_queue, simd.contest.gates[Gate.MEMORY.value], wave, operation, now)
+    issue_memory(chip, simd.memory_queue, simd.contest.gates[Gate.MEMORY.value], m.counted, wave, operation, now)
     path.next = min(path.next, max(path.free - chip.memory_latency, now))
     if neighbour.place.traced:
         is_lds = operation.unit == Unit.LDS.value
@@ -42,12 +43,12 @@ def queue_access(m: Model, simd: Simd, wave: ResidentWave, operation: Operation,
 def _copy_step(m: Model, simd: Simd, wave: ResidentWave) -> None:
     """With its lines, since the source may overwrite both before the access is sent."""
     step, count, lines = current_step(m, wave), simd.memory_queue.count, m.queued_lines[simd.id]
-    previous = m.queued_steps[simd.id, (count - 1) % HISTORY]
-    first = (int(previous.first_line) + int(previous.lines)) % len(lines)
-    m.queued_steps[simd.id, count % HISTORY] = step
-    m.queued_steps[simd.id, count % HISTORY].first_line = first
+    previous = m.queued_steps[simd.id, (count - 1) % QUEUE_RING]
+    first = (int(previous.first_line) + int(previous.lines)) % len(lines) if simd.memory_queue.sent < count else 0
+    m.queued_steps[simd.id, count % QUEUE_RING] = step
+    m.queued_steps[simd.id, count % QUEUE_RING].first_line = first
     for index in range(step.lines):
-        lines[(first + index) % len(lines)] = entry_of(step, m.paths.lines[wave.group, wave.member], index)
+        lines[(first + index) % len(lines)] = entry_of(step, m.rings.lines[wave.index], index)
 
 
 @jit
@@ -80,7 +81,13 @@ def step_memory_path(m: Model, index: int, issued_by: int) -> None:
         _send(m, cu, simd, now)
     else:
         _send_captured(m, cu, simd, now)
-    path.next = path.free - lead
+    path.next = NEVER if _is_drained(m, cu, index) else path.free - lead
+
+
+@jit
+def _is_drained(m: Model, cu: ComputeUnit, index: int) -> bool:
+    first, second = m.simds[simd_of(index, 0)].memory_queue, m.simds[simd_of(index, 1)].memory_queue
+    return first.sent == first.count and second.sent == second.count and cu.neighbour.next == cu.neighbour.end
 
 
 @jit
@@ -89,7 +96,7 @@ def _offer(m: Model, cu: ComputeUnit, simd: Simd) -> tuple[int, int]:
     if simd.memory_queue.sent < simd.memory_queue.count:
         entry = oldest_entry(simd.memory_queue)
         issued, is_lds = entry.issued, entry.is_lds
-        group = m.groups[wave_in(m, simd, entry.slot).group]
+        group = m.groups[entry.group]
         started, half = group.started, group.lds_half
     elif not simd.place.traced and cu.neighbour.next < cu.neighbour.end:
         captured = m.neighbour_issues[cu.neighbour.next]
@@ -103,29 +110,32 @@ def _offer(m: Model, cu: ComputeUnit, simd: Simd) -> tuple[int, int]:
 @jit
 def _send(m: Model, cu: ComputeUnit, simd: Simd, now: int) -> None:
     chip, path, queue, contest = m.chip[0], cu.path, simd.memory_queue, simd.contest
-    entry, step = oldest_entry(queue), m.queued_steps[simd.id, queue.sent % HISTORY]
-    wave, operation = wave_in(m, simd, entry.slot), m.operations[entry.instruction]
+    entry, step = oldest_entry(queue), m.queued_steps[simd.id, queue.sent % QUEUE_RING]
+    wave, operation = m.waves[entry.wave], m.operations[entry.instruction]
     held = now > max(path.free, entry.issued + chip.memory_latency)
     path.free, path.mid_turn = now + operation.transfers * entry.halves, not entry.ends_turn
     entry.left = path.free
-    serve_memory_path(simd.valu.banks, operation, now + chip.memory_read)
+    serve_memory_path(simd.valu.vgprs, operation, now + chip.memory_read)
     for half in range(entry.halves):
         _emit_exec(m, simd, entry.is_lds, now + half * operation.transfers)
+    is_urgent = False
     if entry.is_lds or step["flags"] & IN_LDS:
         done = _serve_lds(m, cu, _lds_of(m, simd, m.groups[wave.group].lds_half), entry, step, operation)
-        done += 0 if entry.is_lds else flat_detour(m.hierarchy)
+        complete(m.counted, entry, operation, done + (0 if entry.is_lds else flat_detour(m.hierarchy)))
     else:
-        done = _serve_vector(m, simd, entry, step, operation)
+        is_urgent = _serve_vector(m, simd, entry, step, operation)
     if held:
         cu.waste.holding = entry.waste
     elif now == entry.issued + chip.memory_latency:
         cu.waste.holding.percent = 0
-    retire(chip, queue, wave, operation, done)
+    retire(chip, queue, wave)
+    if is_urgent:
+        settle(m)
     gate = contest.gates[Gate.MEMORY.value]
     if gate.opens == NEVER:
         gate.opens = queue_room(chip, queue)
         contest.next = min(contest.next, gate.opens)
-    if contest.ready[entry.slot] == NEVER and not wave.starved:
+    if wave.parked and not wave.starved:
         prepare(m, wave)
 
 
@@ -144,24 +154,20 @@ def _serve_lds(m: Model, cu: ComputeUnit, lds: Lds, entry: MemoryEntry, step: An
 
 
 @jit
-def _serve_vector(m: Model, simd: Simd, entry: MemoryEntry, step: Any, operation: Operation) -> int:
-    """Likewise."""
-    filtering = 32 * entry.halves // m.chip[0].sampler_lanes if operation.is_sample else 0
-    m.ledger.busy[Unit.VMEM.value] += max(operation.transfers * entry.halves, filtering)
+def _serve_vector(m: Model, simd: Simd, entry: MemoryEntry, step: Any, operation: Operation) -> bool:
+    """Returns whether the outbox has to be settled at once."""
+    m.ledger.busy[Unit.VMEM.value] += max(operation.transfers * entry.halves, filtering_of(m, entry, operation))
     if m.job[0].anchored:
         entry.waste.percent = 0
-        return entry.left
+        complete(m.counted, entry, operation, entry.left)
+        return False
     cu = cu_of(simd.id)
     lines = filled = max(operation.lane_bytes * 32 * entry.halves // LINE_BYTES, 1)
     if step["flags"] & HAS_DIGEST:
         lines, busy = int(step.lines), l0_passes(m.hierarchy, step, operation, entry.halves)
         tally(m.ledger, entry.instruction, int(IN_LINES), lines, filled, busy)
     blame_scatter(m.cus[cu].waste, entry.waste, lines, filled)
-    done = access_vector(m.hierarchy, cu, step, m.queued_lines[simd.id], operation, entry.halves, entry.left)
-    if filtering:
-        m.cus[cu].sampler_free = max(m.cus[cu].sampler_free, entry.left) + filtering
-        done = max(done + filtering, m.cus[cu].sampler_free) + m.chip[0].sampler_latency
-    return done
+    return post(m, cu, entry, step, m.queued_lines[simd.id], operation)
 
 
 @jit

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from _rdnasim.jit import jit, trailing_zeros
-from emu.paths import EXEC_ZERO, SKIPPED
+from _rdnasim.jit import jit, prefetch, trailing_zeros
+from emu.paths import EXEC_ZERO, SKIPPED, STEP
 from emu.timing.accounting.events import emit
 from emu.timing.accounting.stalls import Cause
 from emu.timing.constants import NEVER, cu_of
-from emu.timing.core.counters import COUNTER_MAX, await_counter, is_idle
+from emu.timing.core.contest import enlist
+from emu.timing.core.counters import await_counter, await_room, is_idle
 from emu.timing.core.delays import delay_end, take_hint
 from emu.timing.core.fetch import fetch
 from emu.timing.core.hazards import CAUSES, Hazard, alu_wait_end
@@ -18,30 +19,32 @@ from emu.timing.model import Model, Simd
 from sqtt.layout import Kind
 
 _PARKED = -1
+_STEPS_AHEAD, _STEP_BYTES = 8, STEP.itemsize
 _NOP_MASK, _SLEEP_MASK = 0x7F, 0x7F
 
 
 @jit
 def current_step(m: Model, wave: ResidentWave) -> Any:
-    return m.paths.steps[wave.group, wave.member, wave.head.taken & (m.paths.steps.shape[2] - 1)]
+    return m.rings.steps[wave.index, wave.head.taken & (m.rings.steps.shape[1] - 1)]
 
 
 @jit
 def take_step(m: Model, wave: ResidentWave) -> None:
     wave.head.taken += 1
-    m.paths.taken[wave.group, wave.member] = wave.head.taken
+    m.rings.taken[wave.index], ring = wave.head.taken, m.rings.steps.shape[1]
+    prefetch(
+        m.rings.steps.ctypes.data + (wave.index * ring + (wave.head.taken + _STEPS_AHEAD & ring - 1)) * _STEP_BYTES
+    )
 
 
 @jit
 def prepare(m: Model, wave: ResidentWave) -> None:
     """Tell the arbiter when the wave is ready, or park it. For a parked wave this may be repeated at any time."""
     simd = m.simds[wave.simd]
-    gate, contest = _advance(m, simd, wave), simd.contest
-    if gate == _PARKED:
-        contest.ready[wave.slot] = NEVER
-    else:
-        contest.ready[wave.slot], contest.wanted[wave.slot] = wave.head.ready, gate
-        contest.next = min(contest.next, wave.head.ready)
+    gate = _advance(m, simd, wave)
+    wave.head.gate, wave.parked = gate, gate == _PARKED
+    if gate != _PARKED:
+        enlist(simd.contest, wave.rank, gate, wave.head.ready)
 
 
 @jit
@@ -49,7 +52,7 @@ def wake_group(m: Model, group: int) -> None:
     """Its barrier has been released."""
     for member in range(m.groups[group].members):
         wave = m.waves[group * m.job[0].group_waves + member]
-        if wave.barrier.waiting and m.simds[wave.simd].contest.ready[wave.slot] == NEVER:
+        if wave.barrier.waiting and wave.parked:
             prepare(m, wave)
 
 
@@ -64,12 +67,15 @@ def _advance(m: Model, simd: Simd, wave: ResidentWave) -> int:
                 return _PARKED
             wave.barrier.waiting = False
             hold(m.ledger, head, group.released, Cause.BARRIER.value)
-        if head.taken == m.paths.written[wave.group, wave.member]:
+        if head.taken == m.rings.written[wave.index]:
             _starve(m, wave)
             return _PARKED
         step = current_step(m, wave)
         head.instruction, head.step_flags = step.instruction, step["flags"]
         operation = m.operations[head.instruction]
+        if step.lines:
+            ring = m.rings.lines.shape[1]
+            prefetch(m.rings.lines.ctypes.data + (wave.index * ring + (step.first_line & ring - 1)) * 8)
         if wave.turnaround.jumped_at:
             target = m.job[0].load_base + operation.address >> 2
             emit(m.log, simd.place, Kind.NEW_PC.value, wave.turnaround.jumped_at, wave.slot, target)
@@ -90,11 +96,11 @@ def _advance(m: Model, simd: Simd, wave: ResidentWave) -> int:
 
 @jit
 def _starve(m: Model, wave: ResidentWave) -> None:
-    progress = m.progress[0]
+    worker = m.crew.own[0]
     if not wave.starved:
         wave.starved = True
-        m.starved[progress.starved] = m.simds[wave.simd].contest.occupants[wave.slot]
-        progress.starved += 1
+        m.starved[worker.starved] = wave.index
+        worker.starved += 1
 
 
 @jit
@@ -111,9 +117,8 @@ def _run_hint(m: Model, wave: ResidentWave, operation: Operation) -> None:
 
 @jit
 def _await_hazards(m: Model, wave: ResidentWave, hazards: int) -> bool:
-    while hazards:
-        hazard = trailing_zeros(hazards)
-        hazards &= hazards - 1
+    while hazards & wave.interlocks.raised:
+        hazard = trailing_zeros(hazards & wave.interlocks.raised)
         clear = wave.interlocks.clear[hazard]
         if clear > wave.head.ready:
             if clear == NEVER:
@@ -122,17 +127,19 @@ def _await_hazards(m: Model, wave: ResidentWave, hazards: int) -> bool:
                 hold_for_memory(m.ledger, wave.head, clear, CAUSES[hazard], m.cus[cu_of(wave.simd)].waste.holding)
             else:
                 hold(m.ledger, wave.head, clear, CAUSES[hazard])
+        wave.interlocks.raised ^= 1 << hazard
     return True
 
 
 @jit
-def _is_skipped(wave: ResidentWave, operation: Operation) -> bool:
+def _is_skipped(m: Model, wave: ResidentWave, operation: Operation) -> bool:
     """Under EXEC = 0, once the sequencer knows of it; for an access, only with none of its kind outstanding."""
     head, counter = wave.head, operation.counters[0]
-    if not operation.skippable or not head.step_flags & EXEC_ZERO:
+    if not head.step_flags & EXEC_ZERO or not operation.skippable:
         return False
     known = wave.interlocks.clear[Hazard.VALU_WRITES_EXEC.value] <= head.ready
-    return bool(head.step_flags & SKIPPED or (known and (counter < 0 or is_idle(wave.counters[counter], head.ready))))
+    is_alone = counter < 0 or is_idle(m.counted, wave.counters[counter], head.ready)
+    return bool(head.step_flags & SKIPPED or (known and is_alone))
 
 
 @jit
@@ -141,17 +148,19 @@ def _await_issue(m: Model, simd: Simd, wave: ResidentWave, operation: Operation)
     if m.job[0].anchored:
         anchor = m.anchors[wave.group, wave.member, head.taken & (m.anchors.shape[2] - 1)]
     gate, hazards, action, own = operation.gate, operation.awaits, operation.action, operation.counters[0]
-    if _is_skipped(wave, operation):
+    if _is_skipped(m, wave, operation):
         gate, hazards = Gate.NONE.value, 1 << Hazard.SALU_WRITES_EXEC.value
     if gate == Gate.NONE.value:
         hold(ledger, head, wave.turnaround.immediate_at, Cause.SEQUENCER.value)
-    elif own >= 0 and not await_counter(ledger, head, wave.counters[own], COUNTER_MAX - 1, 0):
+    elif own >= 0 and not await_room(ledger, m.counted, head, wave.counters[own]):
         return _PARKED
-    if action == Action.WAIT.value or action == Action.END.value:
-        for counter in range(len(operation.limits)):
-            limit = operation.limits[counter] if action == Action.WAIT.value else 0
-            if not await_counter(ledger, head, wave.counters[counter], limit, anchor):
-                return _PARKED
+    limited = operation.limited
+    while limited:
+        kind = trailing_zeros(limited)
+        limited &= limited - 1
+        limit = operation.limits[kind] if action == Action.WAIT.value else 0
+        if not await_counter(ledger, m.counted, head, wave.counters[kind], limit, anchor):
+            return _PARKED
     if not _await_hazards(m, wave, hazards):
         return _PARKED
     if action == Action.NOP.value:

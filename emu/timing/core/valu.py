@@ -7,23 +7,23 @@ later can overtake it, so its whole course is worked out at its issue.
 from typing import Annotated
 
 from _rdnasim.jit import jit
-from _rdnasim.jit.records import Array, Ints, Record
+from _rdnasim.jit.records import Int32, Ints, Record
 from emu.timing.accounting.stalls import Cause
 from emu.timing.chips.parameters import CoreParameters
-from emu.timing.constants import HISTORY
+from emu.timing.constants import QUEUE_RING
 from emu.timing.core.delays import note_due
 from emu.timing.core.gates import Gates
-from emu.timing.core.hazards import SCALAR_WRITES, Hazard, note_scalar_write, note_valu
+from emu.timing.core.hazards import SCALAR_WRITES, Hazard, note_scalar_write, note_valu, raise_hazard
 from emu.timing.core.head import halves_run
 from emu.timing.core.operand_cache import (
     BANKS,
-    Banks,
     Scoreboard,
     SgprCache,
+    VgprFile,
     evict_sgpr,
     look_up_vgpr,
     misses_sgpr_cache,
-    release_vgpr,
+    release_entries,
 )
 from emu.timing.core.operations import Gate, Operation
 from emu.timing.core.wave import ResidentWave
@@ -36,8 +36,8 @@ _ACCUMULATOR = 2  # among a WMMA's matrices
 class ValuEntry(Record):
     """An instruction's course."""
 
-    slot: int
-    instruction: int
+    slot: Int32
+    instruction: Int32
     issued: int
     admitted: int  # to the queue
     looked_up: int  # it has left the queue
@@ -55,53 +55,65 @@ class Valu(Record):
     wmma_free: int
     jam: int  # the Cause that last held it up
     scalar_write_count: int
-    banks: Annotated[Banks, BANKS]
-    entries: Annotated[Array[ValuEntry], HISTORY]
-    scalar_writes: Annotated[Ints, HISTORY]  # when each result for an SGPR leaves its place in their buffer
+    latest: ValuEntry
+    room: Annotated[Ints, QUEUE_RING]  # by an instruction's number: when the queue can take it, as far as is known
+    vgprs: VgprFile
+    scalar_writes: Annotated[Ints, QUEUE_RING]  # when each result for an SGPR leaves its place in their buffer
 
 
 @jit
 def issue_valu(
-    chip: CoreParameters, valu: Valu, cache: SgprCache, gates: Gates, wave: ResidentWave, operation: Operation, now: int
+    chip: CoreParameters,
+    valu: Valu,
+    cache: SgprCache,
+    gates: Gates,
+    wave: ResidentWave,
+    written: Ints,
+    operation: Operation,
+    now: int,
 ) -> ValuEntry:
-    entry, previous = valu.entries[valu.count % HISTORY], valu.entries[(valu.count - 1) % HISTORY]
-    registers = wave.registers
+    """`written` says when each of the wave's VGPRs has its latest value."""
+    entry, registers = valu.latest, wave.registers
     if registers.first_valu < 0:
         registers.first_valu = now
     entry.slot, entry.instruction, entry.issued = wave.slot, wave.head.instruction, now
-    entry.admitted = max(now, previous.admitted + 1)
+    entry.admitted = max(now, entry.admitted + 1)
     if operation.raises & _WRITES_SCALAR:  # it needs a place in the buffer through which results reach the SGPRs
-        place = (valu.scalar_write_count - chip.scalar_write_buffer) % HISTORY
+        place = (valu.scalar_write_count - chip.scalar_write_buffer) % QUEUE_RING
         entry.admitted = max(entry.admitted, valu.scalar_writes[place])
-    entry.looked_up = max(entry.admitted + chip.valu_constant_latency, previous.looked_up + 1)
+    entry.looked_up = max(entry.admitted + chip.valu_constant_latency, entry.looked_up + 1)
     # The second half of a wave64 follows the first through whichever unit is the narrower.
     entry.extra = (halves_run(wave.head, operation) - 1) * max(operation.busy, operation.transcendental)
     if operation.unit == Unit.WMMA.value:
-        _start_wmma(chip, valu, registers, operation, entry)
+        _start_wmma(chip, valu, written, operation, entry)
     else:
-        _start(chip, valu, cache, registers, operation, entry)
+        _start(chip, valu, cache, registers, written, operation, entry)
     last_pass = entry.start + entry.extra
     entry.executed = last_pass + operation.token
     entry.result = max(last_pass + operation.latency, registers.first_valu + chip.first_result)
     valu.free = last_pass + operation.busy
+    _keep_place(valu, chip.valu_entry_stages, entry.admitted + chip.valu_entry_stages)
+    _keep_place(valu, chip.valu_queue, entry.looked_up)
+    _keep_place(valu, chip.valu_in_flight, entry.collected + chip.valu_credit)
     valu.count += 1
-    if operation.raises & _WRITES_SCALAR:
-        valu.scalar_writes[valu.scalar_write_count % HISTORY] = entry.executed + chip.scalar_write_hold
-        valu.scalar_write_count += 1
     if operation.transcendental:
         valu.transcendental_free = last_pass + operation.transcendental
     _pace_issue(chip, valu, gates, wave, operation, entry)
-    _write_back(chip, cache, wave, operation, entry.result)
+    for register in operation.results:
+        if register < 0:
+            break
+        written[register] = entry.result
+    note_valu(wave.interlocks, entry.result + chip.valu_drain, now)
+    if operation.raises:
+        _use_sgprs(chip, valu, cache, wave, operation, entry)
     return entry
 
 
 @jit
-def _has_room(chip: CoreParameters, valu: Valu, number: int) -> int:
-    """When the queue can take the SIMD's VALU instruction of this number."""
-    ring = valu.entries
-    stuck = ring[(number - chip.valu_entry_stages) % HISTORY].admitted + chip.valu_entry_stages
-    stuck = max(stuck, ring[(number - chip.valu_queue) % HISTORY].looked_up)
-    return max(stuck, ring[(number - chip.valu_in_flight) % HISTORY].collected + chip.valu_credit)
+def _keep_place(valu: Valu, later: int, until: int) -> None:
+    """The instruction that comes so many after the present one cannot enter the queue before `until`."""
+    place = (valu.count + later) % QUEUE_RING
+    valu.room[place] = max(valu.room[place], until)
 
 
 @jit
@@ -109,14 +121,14 @@ def _timer(chip: CoreParameters, valu: Valu, now: int, cycles: int) -> int:
     """When a timer runs out that the latest issue started. It stands still while that instruction does, in the first
     stages of a full queue."""
     stages = min(chip.valu_entry_stages, cycles)
-    return max(now, _has_room(chip, valu, valu.count - 1 + stages) - stages) + cycles
+    return max(now, int(valu.room[(valu.count - 1 + stages) % QUEUE_RING]) - stages) + cycles
 
 
 @jit
 def _pace_issue(
     chip: CoreParameters, valu: Valu, gates: Gates, wave: ResidentWave, operation: Operation, entry: ValuEntry
 ) -> None:
-    now, extra, room = entry.issued, entry.extra, _has_room(chip, valu, valu.count)
+    now, extra, room = entry.issued, entry.extra, int(valu.room[valu.count % QUEUE_RING])
     opens = max(room, now + 1)
     if extra + operation.port > 1:
         opens = max(opens, _timer(chip, valu, now, extra + operation.port))
@@ -127,24 +139,25 @@ def _pace_issue(
         opens = max(opens, _timer(chip, valu, now, extra + operation.transcendental))
     gates[Gate.TRANSCENDENTAL.value].opens = max(gates[Gate.TRANSCENDENTAL.value].opens, opens)
 
-    clear = wave.interlocks.clear
-    clear[Hazard.VALU_UNDECODED.value] = room
-    if operation.raises >> Hazard.VALU_READS_SGPR.value & 1:
-        clear[Hazard.VALU_READS_SGPR.value] = _timer(chip, valu, now, chip.sgpr_read_drain)
-    if operation.raises >> Hazard.VALU_READS_VCC.value & 1:
-        clear[Hazard.VALU_READS_VCC.value] = _timer(chip, valu, now, chip.mask_read_drain)
+    raise_hazard(wave.interlocks, Hazard.VALU_UNDECODED.value, room, now)
     results = wave.delays.transcendental if operation.unit == Unit.TRANSCENDENTAL.value else wave.delays.valu
     note_due(results, _timer(chip, valu, now, extra + operation.latency))
 
 
 @jit
 def _start(
-    chip: CoreParameters, valu: Valu, cache: SgprCache, registers: Scoreboard, operation: Operation, entry: ValuEntry
+    chip: CoreParameters,
+    valu: Valu,
+    cache: SgprCache,
+    registers: Scoreboard,
+    written: Ints,
+    operation: Operation,
+    entry: ValuEntry,
 ) -> None:
-    now = entry.admitted
+    now, first_tag = entry.admitted, registers.first_tag
     lookup = now + chip.valu_lookup_latency
     delivered, produced = lookup if operation.reads_sgprs else now + chip.valu_constant_latency, 0
-    if operation.sources[0] >= 0 and not registers.has_read_vgprs:
+    if not registers.has_read_vgprs and operation.sources[0] >= 0:
         registers.has_read_vgprs = True
         lookup += now - registers.first_valu <= chip.first_read_window
     for register in operation.scalar_sources:
@@ -152,35 +165,36 @@ def _start(
             break
         misses_sgpr_cache(cache, registers, register)
         produced = max(produced, registers.sgprs[register])
+    entries = 0
     for register in operation.sources:
         if register < 0:
             break
-        delivered = max(delivered, look_up_vgpr(chip, valu.banks, registers, register, lookup))
-        produced = max(produced, registers.vgprs[register])
+        arrival, cached_in = look_up_vgpr(chip, valu.vgprs, first_tag + register, written[register], lookup)
+        delivered, produced, entries = (
+            max(delivered, arrival),
+            max(produced, written[register]),
+            entries | 1 << cached_in,
+        )
     free = max(valu.free, valu.transcendental_free if operation.transcendental else 0)
-    for index in range(len(operation.results)):  # a result may not overtake an earlier one for its register
-        for register in range(operation.results[index, 0], operation.results[index, 1]):
-            produced = max(produced, registers.vgprs[register] + 1 - operation.latency)
+    for register in operation.results:  # a result may not overtake an earlier one for its register
+        if register < 0:
+            break
+        produced = max(produced, written[register] + 1 - operation.latency)
     operands = max(delivered, produced)
     if operands > max(free, lookup + 1):
         valu.jam = Cause.VALU_DEPENDENCY.value if produced >= delivered else Cause.VGPR_BANKS.value
     entry.collected, entry.start = max(delivered, free), max(operands, free)
-    for register in operation.sources:
-        if register < 0:
-            break
-        release_vgpr(valu.banks, registers, register, entry.start + entry.extra + operation.token)
+    release_entries(valu.vgprs, entries, entry.start + entry.extra + operation.token)
     valu.wmma_free = max(valu.wmma_free, entry.start + entry.extra + operation.latency - chip.wmma_overlap)
 
 
 @jit
-def _start_wmma(
-    chip: CoreParameters, valu: Valu, registers: Scoreboard, operation: Operation, entry: ValuEntry
-) -> None:
+def _start_wmma(chip: CoreParameters, valu: Valu, written: Ints, operation: Operation, entry: ValuEntry) -> None:
     """A WMMA streams A and B past the cache, a VGPR a cycle. Its accumulator is forwarded with no delay."""
     start, matrices = max(entry.admitted + chip.wmma_latency, valu.free, valu.wmma_free), operation.matrices
     for matrix in range(_ACCUMULATOR):
         for register in range(matrices[matrix, 0], matrices[matrix, 1]):
-            start = max(start, registers.vgprs[register] - (register - matrices[matrix, 0]))
+            start = max(start, written[register] - (register - matrices[matrix, 0]))
     a, b, c = matrices[0, 0] % BANKS, matrices[1, 0] % BANKS, matrices[_ACCUMULATOR, 0] % BANKS
     if matrices[_ACCUMULATOR, 1] and not a != b != c != a:
         start += chip.wmma_bank_clash
@@ -189,19 +203,23 @@ def _start_wmma(
 
 
 @jit
-def _write_back(chip: CoreParameters, cache: SgprCache, wave: ResidentWave, operation: Operation, result: int) -> None:
-    for index in range(len(operation.results)):
-        for register in range(operation.results[index, 0], operation.results[index, 1]):
-            wave.registers.vgprs[register] = result
-    drained = result + chip.valu_drain
-    note_valu(wave.interlocks, drained)
-    if not operation.raises:
+def _use_sgprs(
+    chip: CoreParameters, valu: Valu, cache: SgprCache, wave: ResidentWave, operation: Operation, entry: ValuEntry
+) -> None:
+    now, interlocks = entry.issued, wave.interlocks
+    if operation.raises >> Hazard.VALU_READS_SGPR.value & 1:
+        raise_hazard(interlocks, Hazard.VALU_READS_SGPR.value, _timer(chip, valu, now, chip.sgpr_read_drain), now)
+    if operation.raises >> Hazard.VALU_READS_VCC.value & 1:
+        raise_hazard(interlocks, Hazard.VALU_READS_VCC.value, _timer(chip, valu, now, chip.mask_read_drain), now)
+    if not operation.raises & _WRITES_SCALAR:
         return
+    valu.scalar_writes[valu.scalar_write_count % QUEUE_RING] = entry.executed + chip.scalar_write_hold
+    valu.scalar_write_count += 1
     for register in operation.scalar_results:
         if register < 0:
             break
-        wave.registers.sgprs[register] = result
+        wave.registers.sgprs[register] = entry.result
         evict_sgpr(cache, wave.registers, register)
     for hazard in range(Hazard.VALU_WRITES_SGPR.value, Hazard.VALU_WRITES_SGPR.value + SCALAR_WRITES):
         if operation.raises >> hazard & 1:
-            note_scalar_write(chip, wave.interlocks, hazard, drained)
+            note_scalar_write(chip, interlocks, hazard, entry.result + chip.valu_drain, now)

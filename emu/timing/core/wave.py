@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from _rdnasim.jit.records import Array, Record
+from _rdnasim.jit.records import Array, Int8, Int32, Record
 from emu.timing.core.barriers import BarrierTicket
 from emu.timing.core.counters import WaitCounter
 from emu.timing.core.delays import DelayTimers
@@ -23,21 +23,27 @@ class Turnaround(Record):
 
 
 class ResidentWave(Record):
-    simd: int
-    slot: int
-    group: int  # its workgroup's slot in the paths
-    member: int  # its number there
-    age: int  # its rank among all waves by start, from 1; 0 once it has ended
-    started: int
-    first_step: int
-    priority: int
+    """What every issue needs comes first, to keep to few of the host's cache lines."""
+
+    index: Int32  # among all waves, and of its ring in the paths
+    simd: Int32
+    slot: Int8
+    rank: Int8  # in the SIMD's contest
+    parked: bool  # it takes no part in that, since it waits for something whose cycle is not known yet
     starved: bool  # its ring is empty
+    priority: Int8
+    member: Int8  # its number in its workgroup
+    group: Int32  # the workgroup's slot in the paths
     head: Head
     turnaround: Turnaround
     clause: Clause
     barrier: BarrierTicket
     delays: DelayTimers
     interlocks: Interlocks
+    counters: Annotated[Array[WaitCounter], len(Counter)]
     fetch: FetchBuffer
     registers: Scoreboard
-    counters: Annotated[Array[WaitCounter], len(Counter)]
+    age: int  # its place among all waves by start, from 1
+    is_live: bool
+    started: int
+    first_step: int

@@ -13,7 +13,7 @@ from emu.paths import PathSource
 from emu.timing.building import Setup, simd_index
 from emu.timing.chips.cores import chip_of
 from emu.timing.chips.gpus import Gpu, gpu_for
-from emu.timing.constants import NOBODY
+from emu.timing.constants import NOBODY, SLOTS
 from emu.timing.core.dispatcher import Placement, Script
 from emu.timing.core.neighbour import NeighbourIssue
 from emu.timing.core.operations import Action, operations_of
@@ -120,6 +120,9 @@ def _script(table: NDArray[Any], groups: list[list[int]], card: Gpu, anchored: b
     waves = table[np.concatenate(groups)]
     placements = Placement.array(len(waves))
     placements["simd"] = simd_index(card, *(waves[name].astype(np.int64) for name in ("engine", "sa", "wgp", "simd")))
+    owners = np.repeat(np.arange(len(groups)), [*map(len, groups)])
+    if np.unique(owners << 32 | placements["simd"], return_counts=True)[1].max() > SLOTS:
+        raise InputError(f"the trace is damaged: it puts more than {SLOTS} waves of a workgroup on one SIMD")
     placements["slot"], placements["threads"] = waves["slot"], waves["threads"]
     placements["start"] = waves["start"] if anchored else NOBODY
     return Script(np.cumsum([0, *map(len, groups)]), placements)

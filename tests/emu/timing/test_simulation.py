@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import emu
 import isa
@@ -147,6 +148,15 @@ def test_an_instruction_passes_through_the_stages_in_order():
             assert "<table>" in state._repr_html_()
     assert list(dict.fromkeys(seen)) == ["stalled", "issue", "VALU queue", "operand read", "execute", "forward"]
     assert seen.count("execute") == 5
+
+
+def test_the_chart_has_a_row_for_each_issue_and_a_bar_for_each_stage():
+    axes = SQTTState("v_add_f32 v1, v1, v1\n" * 2, grid=2).chart(axes=Figure().subplots())
+    assert [label.get_text() for label in axes.get_yticklabels()] == [
+        f"wave {wave}: v_add_f32_e32 v1, v1, v1" for wave in (0, 0, 1, 1)
+    ]
+    widths = {bars.get_label(): [bar.get_width() for bar in bars] for bars in axes.containers}
+    assert (widths["issue"], widths["execute"]) == ([1] * 4, [5] * 4)
 
 
 def test_the_model_runs_as_plain_python_too(tmp_path):
