@@ -83,7 +83,7 @@ class Run:
         dispatch, timing = self._dispatch, self._timing
         grid, block = ("x".join(map(str, shape)) for shape in (dispatch.grid, dispatch.block))
         facts = {
-            "kernel": f"{self.kernel.name} ({self.kernel.target.name}, wave{self.kernel.descriptor.wave_size})",
+            "kernel": f"{self.kernel.demangled} ({self.kernel.target.name}, wave{self.kernel.descriptor.wave_size})",
             "launch": f"{grid} workgroups of {block}",
             "instructions": f"{self.instructions:,} in {self.seconds:.3f} s on this host",
         }
@@ -194,8 +194,8 @@ def _warn_of_missing_lds(launch: Launch, reach: int) -> None:
     if reach:
         kernel = launch.dispatch.kernel
         warnings.warn(
-            f"{kernel.name} touches LDS up to byte {reach:,}, and has {launch.dispatch.lds_bytes:,} bytes: as on a "
-            "card, it read zeros there, and its writes were dropped. If it needs dynamic LDS, give it "
+            f"{kernel.demangled} touches LDS up to byte {reach:,}, and has {launch.dispatch.lds_bytes:,} bytes: as on "
+            "a card, it read zeros there, and its writes were dropped. If it needs dynamic LDS, give it "
             f"--lds {reach - kernel.descriptor.lds_bytes} or more (lds_bytes, in Python)",
             stacklevel=1,
         )
