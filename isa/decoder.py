@@ -4,14 +4,13 @@ What takes thought is worked out once: for an opcode, then for its *shape*, whic
 without offsets, and then for each value of each operand's field. An instruction is put together from those.
 """
 
-import gc
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache, reduce
 from operator import or_
 from typing import NamedTuple
 
+from _rdnasim.garbage import no_collection
 from isa import encodings as layout
 from isa.addressing import operand_sizes
 from isa.encodings import Encoding, Field
@@ -32,20 +31,8 @@ _SELECTORS = "op_sel", "op_sel_hi"
 
 def decode(code: bytes, target: Target, wave_size: int = 32, address: int = 0) -> list[Instruction]:
     """All of `code`, which starts at `address`. A word that starts no instruction has the opcode `UNKNOWN`."""
-    with _no_collection():
+    with no_collection():
         return list(instructions_in(code, target, wave_size, address))
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """Instructions make no cycles, and looking for some among all that are made so far takes a third of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def instructions_in(code: bytes, target: Target, wave_size: int = 32, address: int = 0) -> Iterator[Instruction]:

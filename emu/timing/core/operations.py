@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from _rdnasim.jit.records import Array, Int8, Int16, Int32, Record, UInt8
 from emu.timing.chips.cores import Chip, Pipe
+from emu.timing.core.alike import describe_all
 from emu.timing.core.hazards import awaited_hazards, raised_hazards
 from emu.timing.memory.policy import policy_of
 from isa.classes import (
@@ -136,17 +137,16 @@ class Operation(Record):
 
 @once_per_kernel
 def operations_of(kernel: Kernel, chip: Chip) -> Array[Operation]:
-    instructions, allocated = kernel.program.instructions, allocated_vgprs(kernel)
-    known: dict[bytes, tuple[Any, ...]] = {}
-    rows = []
-    for instruction in instructions:
-        if instruction.code not in known:
-            known[instruction.code] = _describe(instruction, chip, allocated)
-        address, end = instruction.address, instruction.address + instruction.size
-        lines = address // FETCH_LINE, (end - 1) // FETCH_LINE, end // FETCH_LINE
-        rows.append((address, *lines, *known[instruction.code]))
-    table = Operation.array(len(rows))
-    table[:] = rows
+    def row(instruction: Instruction, allocated: int) -> tuple[Any, ...]:
+        return 0, 0, 0, 0, *_describe(instruction, chip, allocated)  # its address and its lines come later
+
+    instructions = kernel.program.instructions
+    table = Operation.array(len(instructions))
+    describe_all(table, instructions, row, allocated_vgprs(kernel))
+    table["address"] = addresses = np.array([each.address for each in instructions], np.int64)
+    ends = addresses + [each.size for each in instructions]
+    table["first_line"], table["last_line"] = addresses // FETCH_LINE, (ends - 1) // FETCH_LINE
+    table["following_line"] = ends // FETCH_LINE
     # A message is checked while it is still behind a nop, so it is the nop that shows the wait.
     leads = np.flatnonzero((table["action"][:-1] == Action.NOP) & (table["gate"][1:] == Gate.MESSAGE))
     table["awaits"][leads] |= table["awaits"][leads + 1]
