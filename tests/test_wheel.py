@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+
 from _rdnasim.jit import entry, shipped
 
 ROOT = Path(__file__).parents[1]
@@ -41,6 +43,12 @@ def test_the_build_compiles_every_loop_for_all_the_types_that_it_meets():
     assert len(built) == sum(file.read_text("utf-8").count("\n@entry\n") for file in sources)
     assert [name for name, layouts in built.items() if not layouts] == []
     assert met == built
+
+
+def test_the_class_of_a_record_does_not_hide_its_bitcode():
+    plain, wider = (np.dtype([("a", kind), ("b", "u1")], align=True) for kind in ("i4", "i8"))
+    names = [shipped.file_name(triple, ("array", each, 1)) for each in (plain, np.dtype((np.record, plain)), wider)]
+    assert names[0] == names[1] != names[2]
 
 
 def test_shipped_bitcode_serves_until_the_installation_changes(tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ import numpy as np
 
 from _rdnasim.cache import cached, digest, fetch
 from _rdnasim.forks import no_fork
-from _rdnasim.jit.fingerprint import fingerprint
+from _rdnasim.jit.fingerprint import fingerprint, layout_text
 from _rdnasim.jit.functions import jit
 from _rdnasim.jit.interpreted import interpreted
 from _rdnasim.jit.stopwatch import compiling
@@ -83,7 +83,7 @@ class Entry(Generic[Arguments]):
         from _rdnasim.jit.host import host_identity, log
         from _rdnasim.jit.shipped import bitcode_of
 
-        key = digest(fingerprint(self.python), repr(layout), host_identity(), _compiler_source())
+        key = digest(fingerprint(self.python), layout_text(layout), host_identity(), _compiler_source())
         if code := fetch("entries", key):
             return _link(code, key)
         if bitcode := bitcode_of(self.python, layout):

@@ -16,6 +16,13 @@ def fingerprint(function: Callable[..., Any]) -> str:
     return digest(sys.implementation.cache_tag, str(function in NEVER_FROM_THE_END), *_describe(function, (), set()))
 
 
+def layout_text(layout: object) -> str:
+    """The same for equal layouts. NumPy prints equal dtypes differently, by the class of their records."""
+    if isinstance(layout, tuple):
+        return f"({','.join(map(layout_text, layout))})"
+    return repr(layout.descr if isinstance(layout, np.dtype) else layout)
+
+
 def _describe(value: object, names: tuple[str, ...], seen: set[object]) -> Iterator[bytes | str]:
     """`names` are those that the referring code uses, so any of them may be an attribute of `value`."""
     if isinstance(value, FunctionType):

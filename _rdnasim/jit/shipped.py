@@ -11,6 +11,7 @@ from pathlib import Path
 import llvmlite.binding as llvm
 
 from _rdnasim.cache import digest
+from _rdnasim.jit.fingerprint import layout_text
 
 FOLDER = Path(__file__).with_name("bitcode")
 _PACKAGES = ("_rdnasim", "isa", "sqtt", "emu")
@@ -23,7 +24,7 @@ def _installation() -> str:
 
 
 def file_name(function: Callable[..., int], layout: Hashable) -> str:
-    key = digest(_installation(), repr(layout), repr(llvm.llvm_version_info), llvm.get_process_triple())
+    key = digest(_installation(), layout_text(layout), repr(llvm.llvm_version_info), llvm.get_process_triple())
     return f"{function.__module__}.{function.__name__}-{key}.bc"
 
 
