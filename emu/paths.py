@@ -24,7 +24,7 @@ STEP = np.dtype(
         ("first_line", np.int32),  # how many entries the wave put in `Paths.lines` before, under LINE_COUNT_MASK
         ("flags", np.uint8),
         # A digest of the access
-        ("lines", np.uint8),  # its entries: one for each distinct line, or one with a scalar load's address
+        ("lines", np.uint8),  # its entries: one for each distinct line, or one with a scalar load's address or a marker
         ("lookups", np.uint8),  # in L0, which counts a line once for each phase that wants it
         ("passes", np.uint8),  # over the LDS banks, summed over the instruction's phases
         ("conflicts", np.uint8),  # those of the passes that are due to conflicts

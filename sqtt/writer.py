@@ -18,7 +18,7 @@ from sqtt.tokens import MAX_CYCLE, Tokens
 __all__ = ["EVENT", "TraceWriter", "TracedLaunch", "retimed"]
 
 # One token to be. Fields that its kind does not have are ignored. `value` is INST's op, the slot mask of IMMEDIATE
-# and WAVE_READY, an exec token's source, NEW_PC's address >> 2, or the number of threads of a starting wave.
+# and WAVE_READY, an exec token's source, NEW_PC's address >> 2, a marker, or a starting wave's threads.
 EVENT = np.dtype(
     [("cycle", np.int64), ("value", np.int64)]
     + [(name, np.uint8) for name in ("kind", "slot", "engine", "sa", "wgp", "simd", "second_half")],

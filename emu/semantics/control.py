@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
+from emu.codegen.access import Memory
 from emu.codegen.operands import Op
 from emu.codegen.state import GROUP, Fields, Status
-from emu.codegen.values import BOOL, Value, constant, select
+from emu.codegen.values import BOOL, U64, Value, constant, select
 from emu.semantics.registry import instruction, refuse, without_effect
 from isa.instruction import VCC_LO
 
@@ -15,7 +16,7 @@ without_effect("""
     s_nop v_nop v_pipeflush ds_nop s_version s_clause s_delay_alu s_setprio s_sleep s_sleep_var s_wakeup
     s_waitcnt s_waitcnt_{depctr,vscnt,vmcnt,expcnt,lgkmcnt} s_wait_{alu,idle,event}
     s_wait_{load,store,sample,bvh,exp,ds,km}cnt s_wait_{load,store}cnt_dscnt
-    s_{inc,dec}perflevel s_ttracedata{,_imm} s_set_inst_prefetch_distance s_atc_probe{,_buffer}
+    s_{inc,dec}perflevel s_set_inst_prefetch_distance s_atc_probe{,_buffer}
     s_prefetch_{inst,data}{,_pc_rel} s_buffer_prefetch_data
     s_{icache,dcache,gl1}_inv buffer_gl{0,1}_inv global_{inv,wb,wbinv}
 """)
@@ -74,6 +75,13 @@ def call_indirectly(op: Op) -> None:
 def call(op: Op) -> None:
     link(op)
     op.status = Status.BRANCH
+
+
+@instruction("s_ttracedata{,_imm}")
+def mark_trace(op: Op) -> None:
+    """The value travels to the timing model as a scalar load's address does."""
+    value = op.read("simm16") & 255 if "simm16" in op.operands else op.m0
+    Memory(op, writing=False).note(value.to(U64), constant(0, U64), 0)
 
 
 @instruction("s_setkill")

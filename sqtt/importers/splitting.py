@@ -11,7 +11,7 @@ from sqtt.ops import other_simd_ops
 from sqtt.tokens import HEADER_BYTES, Tokens, decode, decode_pieces, select
 from sqtt.writer import retimed
 
-_ONE_WAVE = (Kind.INST, Kind.VALUINST, Kind.IMM_ONE, Kind.NEW_PC)
+_ONE_WAVE = (Kind.INST, Kind.VALUINST, Kind.IMM_ONE, Kind.NEW_PC, Kind.SHADER_DATA, Kind.SHADER_DATA_SHORT)
 _MANY_WAVES = (Kind.IMMEDIATE, Kind.WAVE_READY)
 _REMADE = (Kind.HEADER, Kind.REG, Kind.REG_INIT, Kind.TIME, Kind.MISC, Kind.NOP)
 _GRAPHICS_PIPES, _COMPUTE_QUEUE = 4, 6  # on those pipes gfx11's `queue` is the shader stage

@@ -1,7 +1,7 @@
 """An instruction that has won its gate goes to its unit."""
 
 from _rdnasim.jit import jit
-from emu.paths import BRANCH_TAKEN, IN_TIME, execute_now
+from emu.paths import BRANCH_TAKEN, HAS_DIGEST, IN_TIME, address_in, entry_of, execute_now
 from emu.timing.accounting.events import SALU_EXECUTED, VALU_EXECUTED, emit, emit_alu_exec
 from emu.timing.accounting.stalls import Cause
 from emu.timing.constants import HISTORY, SIMDS_PER_WGP
@@ -120,6 +120,18 @@ def _to_messages(m: Model, simd: Simd, wave: ResidentWave, operation: Operation,
         wave.barrier.waiting = operation.action == Action.BARRIER.value
         if release_if_complete(group, answered):
             wake_group(m, wave.group)
+    elif operation.action == Action.MARK.value or operation.action == Action.MARK_SHORT.value:
+        _mark(m, simd, wave, operation.action == Action.MARK_SHORT.value, now)
+
+
+@jit
+def _mark(m: Model, simd: Simd, wave: ResidentWave, is_short: bool, now: int) -> None:
+    """Every SIMD's markers are in the trace. A replay knows no values, and writes none."""
+    if len(m.log.events) and wave.head.step_flags & HAS_DIGEST:
+        kind = Kind.SHADER_DATA_SHORT.value if is_short else Kind.SHADER_DATA.value
+        value = address_in(entry_of(current_step(m, wave), m.rings.lines[wave.index], 0))
+        await_earlier_turns(m.crew)
+        emit(m.log, simd.place, kind, now, wave.slot, value)
 
 
 @jit

@@ -64,6 +64,8 @@ class Action(IntEnum):
     END = 11
     FETCH_DISTANCE = 12
     ALU_WAIT = 13
+    MARK = 14
+    MARK_SHORT = 15
 
 
 _ACTIONS = {
@@ -82,6 +84,7 @@ _ACTIONS = {
     "end": Action.END,
     "fetch_distance": Action.FETCH_DISTANCE,
 }
+_MARKS = {"s_ttracedata": Action.MARK, "s_ttracedata_imm": Action.MARK_SHORT}
 _GATES = {
     **dict.fromkeys(VECTOR_ALUS, Gate.VALU),
     Unit.SEQUENCER: Gate.SCALAR,  # a wait whose limit is in an SGPR
@@ -158,7 +161,7 @@ def _describe(instruction: Instruction, chip: Chip, allocated: int) -> tuple[Any
     issues = token.kind in (TokenKind.VALUINST, TokenKind.INST)
     gate = _GATES[kind.unit] if issues else Gate.NONE
     pipe = chip.pipes[kind.name].value if gate in (Gate.VALU, Gate.SCALAR) or kind.name == "jump" else Pipe(0)
-    action = _ACTIONS.get(kind.name, Action.NOTHING)
+    action = _ACTIONS.get(kind.name) or _MARKS.get(instruction.opcode.name, Action.NOTHING)
     if action in (Action.BARRIER_SIGNAL, Action.BARRIER_WAIT) and not is_workgroup_barrier(instruction):
         action = Action.NOTHING
     two_halves = instruction.wave_size == 64 and kind.name not in ("valu_dual", "valu_unmasked")

@@ -246,3 +246,16 @@ def test_one_capture_that_fails_does_not_stop_the_others(capture, cli, tmp_path)
     assert (status, err.count("error:")) == (2, 2)
     assert [(row["name"], row["tokens"]) for row in json.loads(out)["replays"]] == [("good", 1.0)]
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["good"]
+
+
+@pytest.mark.parametrize("arch", ["gfx1100", "gfx1201"])
+def test_every_waves_markers_reach_the_trace(arch):
+    text = "v_readfirstlane_b32 s4, v0\ns_or_b32 m0, s4, 0x80001200\ns_ttracedata\ns_ttracedata_imm 0x107\ns_endpgm"
+    capture = emu.run(isa.assemble(text, arch=arch), block=128).capture
+    tokens = capture.tokens(0)
+    long, short, starts = map(tokens.of, (sqtt.Kind.SHADER_DATA, sqtt.Kind.SHADER_DATA_SHORT, sqtt.Kind.WAVE_START))
+    assert sorted(long.field("data")) == [0x80001200, 0x80001220, 0x80001240, 0x80001260]
+    assert short.field("data").tolist() == [7] * 4
+    places = [sorted(zip(*map(each.field, ("wgp", "simd", "slot")), strict=True)) for each in (long, short, starts)]
+    assert places[0] == places[1] == places[2]
+    assert capture.problems == []
