@@ -101,7 +101,7 @@ def new_model(dispatch: Dispatch, source: Any, setup: Setup, slots: int, wgp_cou
         code=new_code_caches(chip.values[0], wgp_count, *warm),
         hierarchy=new_hierarchy(gpu, setup.caches, dispatch.buffer_bytes, cold=setup.cold),
         crew=Crew(Worker.of(wgp=wgp_count, is_first=True), Position.array(workers), address_of_yield()),
-        outbox=Outbox.array(1),
+        outbox=Outbox.of(due=NEVER),
         outbox_steps=np.zeros(OUTBOX_ACCESSES, paths.steps.dtype),
         ledger=new_ledger(len(operations), buffered),
         log=new_event_log(buffered),
@@ -116,7 +116,7 @@ def for_helper(model: Model, number: int) -> Model:
     return model._replace(
         crew=model.crew._replace(own=Worker.of(number=number, wgp=len(model.wgps))),
         starved=np.zeros_like(model.starved),
-        outbox=Outbox.array(1),
+        outbox=Outbox.of(due=NEVER),
         outbox_steps=np.zeros_like(model.outbox_steps),
         ledger=ledger._replace(**sums),
     )

@@ -123,12 +123,11 @@ def _run_wgp(m: Model, index: int, horizon: int) -> int:
             for cu in range(2 * index, 2 * index + 2):
                 if m.cus[cu].path.next <= now:
                     step_memory_path(m, cu, now)
-        if outbox.count and now >= min(outbox.due, horizon - 1):
+        latest, settles = now, NEVER if outbox.due == NEVER else min(outbox.due, horizon - 1)
+        if settles <= now:
             settle(m)
-        latest, now = (
-            now,
-            min(cus[0].path.next, cus[1].path.next, min(outbox.due, horizon - 1) if outbox.count else NEVER),
-        )
+            settles = NEVER
+        now = min(cus[0].path.next, cus[1].path.next, settles)
         for number in range(SIMDS_PER_WGP):
             now = min(now, simds[number].contest.next)
     wgp.now, wgp.next = latest, now

@@ -18,7 +18,7 @@ from emu.timing.core.sequencer import current_step, prepare, take_step, wake_gro
 from emu.timing.core.settling import settle
 from emu.timing.core.valu import issue_valu
 from emu.timing.core.wave import ResidentWave
-from emu.timing.memory.hierarchy import load_scalar
+from emu.timing.memory.hierarchy import load_scalar, stays_in_wgp
 from emu.timing.model import Model, Simd
 from emu.timing.workers import await_earlier_turns
 from isa.classes import Unit
@@ -37,7 +37,6 @@ def issue(m: Model, simd: Simd, wave: ResidentWave, gate: int, now: int) -> bool
         leave_clause(gates, wave.clause)
         gates[Gate.MESSAGE.value].opens = max(gates[Gate.MESSAGE.value].opens, now + 1)  # its end is a message too
         take_step(m, wave)
-        await_earlier_turns(m.crew)
         end_wave(m, simd, wave, now)
         return False
     if head.step_flags & IN_TIME:
@@ -103,8 +102,9 @@ def _to_salu(m: Model, simd: Simd, wave: ResidentWave, operation: Operation, now
         emit_alu_exec(m.log, simd.place, done, SALU_EXECUTED)
     if operation.unit == Unit.SMEM.value:
         if not m.job[0].anchored:
-            settle(m)  # the caches see a WGP's accesses in their order
             step, lines = current_step(m, wave), m.rings.lines[wave.index]
+            if not stays_in_wgp(m.hierarchy, simd.id // SIMDS_PER_WGP, step, lines, operation):
+                settle(m)  # the shared caches see a WGP's accesses in their order
             done = load_scalar(m.hierarchy, simd.id // SIMDS_PER_WGP, step, lines, operation, done)
         count_access(m.counted, wave.counters[operation.counters[0]], done, False, Cause.SCALAR_MEMORY.value)
 

@@ -10,6 +10,7 @@ from emu.timing.core.contest import RANKS, Contest, clear_contest, enlist, enlis
 from emu.timing.core.fetch import reset_buffer
 from emu.timing.core.head import hold
 from emu.timing.core.operand_cache import forget_slot
+from emu.timing.core.outbox import post_end
 from emu.timing.core.sequencer import prepare, wake_group
 from emu.timing.core.wave import ResidentWave
 from emu.timing.model import Model, Simd
@@ -84,12 +85,7 @@ def _reset(m: Model, wave: ResidentWave) -> None:
 
 @jit
 def end_wave(m: Model, simd: Simd, wave: ResidentWave, now: int) -> None:
-    progress, group = m.progress[0], m.groups[wave.group]
-    if len(m.log.events):
-        emit(m.log, simd.place, Kind.WAVE_END.value, now, wave.slot, 0)
-    progress.instructions += wave.head.taken - wave.first_step
-    progress.waves_ended += 1
-    progress.last_end = max(progress.last_end, now)
+    group = m.groups[wave.group]
     wave.is_live, simd.contest.ranked[wave.rank], simd.contest.occupants[wave.slot] = False, NOBODY, NOBODY
     simd.contest.waves -= 1
     leave(group, wave.barrier)
@@ -97,8 +93,8 @@ def end_wave(m: Model, simd: Simd, wave: ResidentWave, now: int) -> None:
         wake_group(m, wave.group)
     if group.live == 0:
         m.paths.group[wave.group] = FREE
-        progress.groups_ended += 1
         simd.groups_ended += 1
+    post_end(m.outbox[0], wave.index, group.live == 0)
 
 
 @jit

@@ -1,24 +1,25 @@
-"""Vector accesses on their way from the memory path, through the outbox, to the caches."""
+"""Into the outbox, and from there to the caches and the trace."""
 
 from typing import Any
 
 from _rdnasim.jit import jit
 from emu.paths import HAS_DIGEST, entry_of
+from emu.timing.accounting.events import emit
 from emu.timing.core.memory_queue import MemoryEntry, complete
 from emu.timing.core.operations import Operation
-from emu.timing.core.outbox import could_close, empty, is_full
+from emu.timing.core.outbox import Outbox, could_close, empty, is_full
 from emu.timing.core.sequencer import prepare
 from emu.timing.memory.hierarchy import access_vector
 from emu.timing.model import Model
 from emu.timing.workers import await_earlier_turns
+from sqtt.layout import Kind
 
 
 @jit
 def post(m: Model, cu: int, entry: MemoryEntry, step: Any, lines: Any, operation: Operation) -> bool:
     """Returns whether the outbox has to be settled at once."""
     outbox, family, unit = m.outbox[0], m.hierarchy.family[0], m.hierarchy.cus[cu]
-    if outbox.count == 0:
-        outbox.due = entry.left + family.l0_latency - 1
+    outbox.due = min(outbox.due, entry.left + family.l0_latency - 1)
     outbox.cus[outbox.count], outbox.entries[outbox.count], m.outbox_steps[outbox.count] = cu, entry, step
     m.outbox_steps[outbox.count].first_line = outbox.lines_used
     for index in range(step.lines):
@@ -38,7 +39,7 @@ def post(m: Model, cu: int, entry: MemoryEntry, step: Any, lines: Any, operation
 
 @jit
 def settle(m: Model) -> None:
-    """Learn when each access in the outbox is over."""
+    """Empty the outbox, and so learn when each access in it is over."""
     outbox = m.outbox[0]
     await_earlier_turns(m.crew)
     for index in range(outbox.count):
@@ -52,7 +53,21 @@ def settle(m: Model) -> None:
         complete(m.counted, entry, operation, done)
         if wave.parked and not wave.starved:
             prepare(m, wave)
+    _announce_ends(m, outbox)
     empty(outbox)
+
+
+@jit
+def _announce_ends(m: Model, outbox: Outbox) -> None:
+    progress = m.progress[0]
+    for index in range(outbox.waves_ended):
+        wave = m.waves[outbox.ended[index]]
+        if len(m.log.events):
+            emit(m.log, m.simds[wave.simd].place, Kind.WAVE_END.value, wave.head.ready, wave.slot, 0)
+        progress.instructions += wave.head.taken - wave.first_step
+        progress.last_end = max(progress.last_end, wave.head.ready)
+    progress.waves_ended += outbox.waves_ended
+    progress.groups_ended += outbox.groups_ended
 
 
 @jit

@@ -10,7 +10,7 @@ from emu.timing.chips.gpus import Gpu, Level
 from emu.timing.core.operations import Operation
 from emu.timing.memory.caches import Caches, new_caches
 from emu.timing.memory.contents import Contents, Warmth
-from emu.timing.memory.near import invalidate, read_line
+from emu.timing.memory.near import invalidate, is_latest_scalar_line, read_line
 from emu.timing.memory.policy import Policy
 from emu.timing.memory.ports import Link, Window, enter, occupy
 from emu.timing.memory.shared import enter_l2, read_l2, write_l2
@@ -92,6 +92,14 @@ def load_scalar(h: Hierarchy, wgp: int, step: Any, lines: Ints, operation: Opera
     if missed:
         arrival += translate(family, h.tlbs, cu, address // PAGE_BYTES, sent)
     return max(done, arrival - family.scalar_shortcut)
+
+
+@jit
+def stays_in_wgp(h: Hierarchy, wgp: int, step: Any, lines: Ints, operation: Operation) -> bool:
+    """Whether this scalar load is sure to need nothing but its WGP's own cache."""
+    if operation.policy or not step["flags"] & HAS_DIGEST:
+        return False
+    return is_latest_scalar_line(h.caches, 2 * wgp, address_in(entry_of(step, lines, 0)))
 
 
 @jit

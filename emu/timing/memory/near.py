@@ -28,6 +28,13 @@ def _touch(c: Caches, cu: int, level: int, key: int) -> Ints:
 
 
 @jit
+def is_latest_scalar_line(c: Caches, cu: int, address: int) -> bool:
+    """Of its set."""
+    key, level = address // SCALAR_LINE_BYTES, Level.SCALAR.value
+    return bool(c.near[c.first_set[cu, level] + spread(key, c.levels[level].near_sets), TAGS, 0] == tag_of(key))
+
+
+@jit
 def read_line(c: Caches, cu: int, level: int, address: int, policy: int, now: int) -> tuple[int, bool]:
     """When it arrives in the scalar cache or L0, and whether it had to be fetched. The caller books that port."""
     arrivals = _touch(
