@@ -73,6 +73,7 @@ RDNA3 = Chip(
         "valu_entry_stages": fitted(3, "the captures as a whole"),
         "valu_constant_latency": measured(6, _OBSERVATIONS),
         "valu_lookup_latency": measured(7, "likewise"),
+        "six_operands": fitted(3, "vkpeak's scalar f32, f16 and 16-bit integer rates on RDNA4"),
         "operand_reuse": fitted(3, "r_2_8_16_4_4_16_4"),
         "first_read_window": fitted(6, f"{_OBSERVATIONS} and custom_lds_sync; no mechanism is known"),
         "first_result": fitted(12, f"{_OBSERVATIONS}; no mechanism is known"),

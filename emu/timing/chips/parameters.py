@@ -35,6 +35,7 @@ class CoreParameters(Record):
     valu_entry_stages: int  # places of the queue that an instruction passes before its timers start
     valu_constant_latency: int  # from issue to execution, with no register source
     valu_lookup_latency: int  # likewise, if every source is an SGPR or hits the operand cache
+    six_operands: int  # half cycles that a wave64 instruction of one pass takes to get three VGPR sources
     operand_reuse: int  # from an operand cache entry's last use to its next tenant
     first_read_window: int  # a wave's first VGPR read takes 1 more within this of its first VALU issue
     first_result: int  # from a wave's first VALU issue to the soonest that its result can be used

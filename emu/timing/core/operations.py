@@ -124,6 +124,7 @@ class Operation(Record):
     is_store: bool  # it returns nothing
     writes_memory: bool
     is_sample: bool
+    has_six_operands: bool  # a wave64 instruction of one pass whose three sources are different VGPRs
     policy: Int16  # a bit for each Policy
     counters: Annotated[NDArray[np.int8], 2]  # or -1
     limited: UInt8  # a bit for each Counter that it waits for
@@ -187,6 +188,9 @@ def _describe(instruction: Instruction, chip: Chip, allocated: int) -> tuple[Any
         instruction.operand("dst") is None,
         not instruction.opcode.traits.isdisjoint({"store", "atomic"}),
         kind.name == "image_sample",
+        instruction.wave_size == 64
+        and not two_halves
+        and len({each.index for each in sources if not each.written}) == 3,
         policy_of(instruction),
         _ended(list(counters_of(instruction)), 2),
         sum(1 << counter for counter in Counter if counter in limits or action is Action.END),

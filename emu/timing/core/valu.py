@@ -51,6 +51,7 @@ class ValuEntry(Record):
 class Valu(Record):
     count: int  # instructions so far
     free: int
+    operands_free: int  # in half cycles
     transcendental_free: int
     wmma_free: int
     jam: int  # the Cause that last held it up
@@ -92,6 +93,9 @@ def issue_valu(
     entry.executed = last_pass + operation.token
     entry.result = max(last_pass + operation.latency, registers.first_valu + chip.first_result)
     valu.free = last_pass + operation.busy
+    if operation.has_six_operands:
+        valu.operands_free = max(valu.operands_free, 2 * entry.start) + chip.six_operands
+        valu.free = max(valu.free, valu.operands_free // 2)
     _keep_place(valu, chip.valu_entry_stages, entry.admitted + chip.valu_entry_stages)
     _keep_place(valu, chip.valu_queue, entry.looked_up)
     _keep_place(valu, chip.valu_in_flight, entry.collected + chip.valu_credit)

@@ -118,6 +118,12 @@ def test_wave64_takes_two_passes_but_for_simple_operations(instruction, passes):
     assert gaps(*map(instruction.format, range(1, 5)), wave_size=64) == [passes] * 3
 
 
+@pytest.mark.parametrize(("last", "wave_size", "cycles"), [("v3", 64, 1.5), ("v2", 64, 1), ("v3", 32, 1)])
+def test_three_vgpr_sources_slow_a_wave64_instruction_of_one_pass(last, wave_size, cycles):
+    lines = [f"v_fma_f32 v{4 + n % 16}, v1, v2, {last}" for n in range(81)]
+    assert sum(gaps(*lines, wave_size=wave_size)[-40:]) == 40 * cycles
+
+
 def test_wave64_skips_a_half_without_active_lanes():
     lines = ["s_mov_b32 exec_hi, 0", *(f"v_lshlrev_b32 v{n}, 2, v0" for n in range(1, 5))]
     assert gaps(*lines, wave_size=64)[1:] == [1] * 3
