@@ -27,7 +27,8 @@ _FORMATS = {name.removeprefix("BUF_FMT_"): number for number, name in BUFFER_FOR
 _CHANNEL_TYPES = {0: "8_SNORM", 1: "16_SNORM", 2: "8_UNORM", 3: "16_UNORM", 14: "16_FLOAT", 15: "32_FLOAT"} | dict(
     enumerate(("8_SINT", "16_SINT", "32_SINT", "8_UINT", "16_UINT", "32_UINT"), 8)
 )
-_CHANNELS = {1: 1, 3: 2, 8: 4}  # by their order: R, RG and RGBA
+_CHANNELS = {1: 1, 3: 2, 8: 4, 14: 4}  # by their order: R, RG, RGBA and sRGBA
+_SRGBA, _SRGBA_TYPE, _SRGBA_FORMAT = 14, 2, 66
 _SELECTS = {1: 0o1004, 2: 0o1054, 4: 0o7654}  # a missing colour reads as 0, and a missing alpha as 1
 _ADDRESS_MODES = 0, 2, 6, 0, 1  # the card's, for undefined, clamp to the edge, to the border, repeat and mirror
 _FIRST_TYPE = 8
@@ -54,6 +55,8 @@ class _Image(NamedTuple):
 
     @property
     def format(self) -> int:
+        if self.channel_order == _SRGBA:
+            return _SRGBA_FORMAT
         bits, _, kind = _CHANNEL_TYPES[self.channel_type].partition("_")
         return _FORMATS["_".join([*[bits] * self.channels, kind])]
 
@@ -106,8 +109,9 @@ class Images:
         geometry, width, height, depth, layers, *texel = self._process.unpack("<I4x4Q2I", description)
         slices = {_Geometry.VOLUME: depth, _Geometry.LINES: layers, _Geometry.PLANES: layers}.get(geometry, 1)
         image = _Image(geometry, width, max(height, 1), max(slices, 1), *texel)
-        if geometry > max(_Geometry) or texel[0] not in _CHANNEL_TYPES or texel[1] not in _CHANNELS:
-            kind = f"geometry {geometry}, channel type {texel[0]} and order {texel[1]}"
+        types = (_SRGBA_TYPE,) if image.channel_order == _SRGBA else _CHANNEL_TYPES
+        if geometry > max(_Geometry) or image.channel_type not in types or image.channel_order not in _CHANNELS:
+            kind = f"geometry {geometry}, channel type {image.channel_type} and order {image.channel_order}"
             raise HsaError(Status.IMAGE_FORMAT_UNSUPPORTED, f"an image of {kind} is not supported")
         widest = 0xFFFFFFFF if geometry == _Geometry.BUFFER else MAX_SIDE
         if not 0 < width <= widest or height > MAX_SIDE or slices > MAX_SLICES:
