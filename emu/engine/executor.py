@@ -48,7 +48,7 @@ class Executor:
     def __init__(self, launch: Launch, thinning: Thinning | None = None) -> None:
         self._thinning = thinning or Thinning()
         self.launch, self.limit, self.linker = launch, launch.limit, linker_of(launch.dispatch.kernel)
-        self._is_alone = not launch.host.may_write
+        self._is_alone = True  # among the host's threads
         self._idle_instructions = 0
 
     @property
@@ -141,13 +141,18 @@ class Executor:
             self._fuse()
         if stop == Stop.PAUSED:
             interval = _FUSED_PAUSE_INTERVAL if self._stretches else _PAUSE_INTERVAL
-            if self._is_alone and self._spins_forever():
-                raise self._faults.endless_spin(self.limit)
-            if self.launch.host.may_write and not self.launch.max_instructions and self._spins_forever():
-                self._idle_instructions += interval  # the host may take any time, so this is no runaway
-                self.launch.host.idle()
+            if self._spins_forever():
+                self._wait_or_give_up(interval)
             self._control["pause_at"] = self._idle_instructions + min(self.executed + interval, self.limit + 1)
         return stop == Stop.DONE
+
+    def _wait_or_give_up(self, spun: int) -> None:
+        if not self.launch.host.may_write:
+            if self._is_alone:
+                raise self._faults.endless_spin(self.limit)
+        elif not self.launch.max_instructions:
+            self._idle_instructions += spun  # the host may take any time, so this is no runaway
+            self.launch.host.idle()
 
     def check_limit(self, executed: int) -> None:
         if executed > self.limit:

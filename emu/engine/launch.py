@@ -1,6 +1,5 @@
 """What the engine runs: a dispatch, the memory that it sees, and whoever answers its calls."""
 
-import time
 from dataclasses import dataclass, field, replace
 from math import prod
 
@@ -17,22 +16,24 @@ MAX_GROUPS = 1 << 40  # so that counts of waves and cycles keep to 64 bits
 MAX_SCRATCH_BYTES = 256 << 10  # for each lane
 MAX_USER_SGPRS = 32
 
-_IDLE_SECONDS = 0.005
 _ALL_GROUPS = np.zeros(0, np.int64)
 
 
 class Host:
     """The host's side of a launch. This one does nothing."""
 
-    may_write = False  # while the kernel runs, so that a wave which spins may only be waiting for it
     needs_one_thread = False  # it changes the guest's memory without atomics
+
+    @property
+    def may_write(self) -> bool:
+        """While the kernel runs, so that a wave which spins may only be waiting for it."""
+        return False
 
     def interrupt(self) -> None:
         """A wave has sent MSG_INTERRUPT. Raises `InputError` for a request that cannot be served."""
 
     def idle(self) -> None:
         """Every wave spins, and this host may yet write what they wait for."""
-        time.sleep(_IDLE_SECONDS)
 
     def finish(self) -> None:
         """The kernel has ended or faulted."""

@@ -1,7 +1,9 @@
 """From a dispatch packet to a launch on the card."""
 
 import time
+from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 
 from _rdnasim.errors import InputError
 from emu.device.hostcalls import is_answered, ready_headers
@@ -28,9 +30,13 @@ _REST = 0.001  # of the time that a kernel has waited so far, between two looks
 class _Program(Host):
     """libamdhip64's own thread answers printf and malloc. It knows nothing of a fork, where the device does."""
 
-    def __init__(self, card: ProgramCard, signals: Signals, dispatch: Dispatch, may_write: bool) -> None:
-        self._card, self._signals, self._dispatch, self.may_write = card, signals, dispatch, may_write
+    def __init__(self, card: ProgramCard, signals: Signals, dispatch: Dispatch, may_write: Callable[[], bool]) -> None:
+        self._card, self._signals, self._dispatch, self._may_write = card, signals, dispatch, may_write
         self._idle_since = 0.0
+
+    @property
+    def may_write(self) -> bool:
+        return self._may_write()
 
     def interrupt(self) -> None:
         """The kernel stands still until it has its answer, so that its time does not depend on the host's load."""
@@ -69,10 +75,13 @@ class Launcher:
             raise InputError(f"a dispatch names a kernel at {packet.descriptor:#x}, where none is loaded")
         kernel, is_rocms = loaded.kernel, loaded.name.startswith(_ROCM_PREFIX)
         dispatch = dispatch_of(kernel, loaded.base, packet.launch, packet_address=address, queue=queue, number=number)
-        words = self._argument_words(kernel, packet.launch)
+        words = partial(self._argument_words, kernel, packet.launch)
         # ROCm's kernels follow no pointer but their arguments.
-        mirrors = [each for each in self._mirrors if not is_rocms or any(map(each.holds, words))]
-        may_write = has_rivals or bool(mirrors) or self._leads_off_card(words)
+        mirrors = [each for each in self._mirrors if not is_rocms or any(map(each.holds, words()))]
+
+        def may_write() -> bool:
+            return has_rivals or bool(mirrors) or self._leads_off_card(words())
+
         launch = Launch(dispatch, self._space, _Program(self._card, self._signals, dispatch, may_write))
         with self._mirrors.kept_current(mirrors) if mirrors else nullcontext():
             self._card.submit(launch, internal=is_rocms)
