@@ -24,13 +24,14 @@ class Accuracy(NamedTuple):
 
 # A little worse than the model does. Raise them when it improves: `pytest hwtests/ -rP` prints the figures.
 LIMITS = {
-    "gfx1100": Accuracy(tokens=0.999, exact=0.95, stalls=0.91, lifetime_error=0.115),
-    "gfx1200": Accuracy(tokens=0.999, exact=0.835, stalls=0.75, lifetime_error=0.165),
-    "gfx1201": Accuracy(tokens=0.999, exact=0.905, stalls=0.81, lifetime_error=0.05),
+    "gfx1100": Accuracy(tokens=0.999, exact=0.955, stalls=0.915, lifetime_error=0.115),
+    "gfx1200": Accuracy(tokens=0.999, exact=0.865, stalls=0.795, lifetime_error=0.095),
+    "gfx1201": Accuracy(tokens=0.999, exact=0.925, stalls=0.845, lifetime_error=0.05),
 }
 # The examples in tinygrad's repository are three or four short kernels a target, so their averages are other ones.
-LIMITS_OF_TINYGRAD_PROFILES = LIMITS | {
+LIMITS_OF_TINYGRAD_PROFILES = {
     "gfx1100": Accuracy(tokens=0.999, exact=0.96, stalls=0.95, lifetime_error=0.27),
+    "gfx1200": Accuracy(tokens=0.999, exact=0.835, stalls=0.75, lifetime_error=0.165),
     "gfx1201": Accuracy(tokens=0.999, exact=0.91, stalls=0.85, lifetime_error=0.09),
 }
 

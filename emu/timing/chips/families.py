@@ -137,7 +137,7 @@ NAVI4 = as_guesses(NAVI3, "as on RDNA3") | {
     "returns_in_order": documented(0, "waves may pass each other"),
     "code_miss": fitted(520, "gfx1201 captures"),
     "first_code_miss": fitted(700, "likewise"),
-    "scalar_delay": fitted(1035, "likewise"),
+    "scalar_delay": fitted(780, "likewise"),
     "load_delay": fitted(380, "likewise"),
 }
 
