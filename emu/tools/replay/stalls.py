@@ -12,7 +12,7 @@ from sqtt.capture import Capture
 from sqtt.errors import warn
 
 MOST_REPLAYED_BYTES = 4 << 20  # to infer stalls: a replay takes about 50 times the memory of its streams
-SAMPLED_BYTES = 2 << 20  # of a capture that has more
+SAMPLED_BYTES = 1 << 20  # of a capture that has more
 
 
 def stalls_of(capture: Capture) -> Stalls:
