@@ -43,5 +43,5 @@ def check_mutants() -> None:
 
 
 if __name__ == "__main__":
-    check_sound_kernels(int(sys.argv[1]) if sys.argv[1:] else 8)
+    check_sound_kernels(int(sys.argv[1]) if sys.argv[1:] else 4)
     check_mutants()

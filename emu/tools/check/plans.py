@@ -124,8 +124,9 @@ class Plans:
         if access := _access_of(instruction):
             self._plan_access(plan, index, access)
         self._plan_registers(plan, instruction)
-        _plan_order(plan, instruction)
-        _plan_rule(plan, instruction)
+        if class_of(instruction).unit not in (Unit.VALU, Unit.SALU):
+            _plan_order(plan, instruction)
+            _plan_rule(plan, instruction)
         plan.is_prepared, plan.ends_stretch = True, plan.waits or class_of(instruction).unit is Unit.BRANCH
 
     def _plan_access(self, plan: Any, index: int, access: Access) -> None:

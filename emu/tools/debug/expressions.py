@@ -3,6 +3,7 @@
 import ast
 import operator
 import re
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, reduce
@@ -75,7 +76,8 @@ def parse(text: str) -> ast.expr:
     if len(python) > _LONGEST:
         raise InputError(f"an expression has at most {_LONGEST:,} characters")
     try:
-        return ast.parse(python, mode="eval").body
+        with warnings.catch_warnings(action="error", category=SyntaxWarning):
+            return ast.parse(python, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise InputError(f"cannot read the expression {text!r:.80}" if python else "an expression is missing") from None
 

@@ -190,12 +190,12 @@ def _look(machine: Machine, harness: Harness, pc: int, time: int, is_before: boo
 
 @jit
 def _log_pages(harness: Harness, access: Any, lanes: int) -> None:
-    """Usually all lanes are active, and store to a page or two."""
-    left, lowest, highest = access.lanes, access.addresses[0], access.addresses[0]
+    """Usually all lanes are active, and their addresses differ only within a page."""
+    left, first, spread = access.lanes, access.addresses[0], 0
     for lane in range(lanes):
-        lowest, highest = min(lowest, access.addresses[lane]), max(highest, access.addresses[lane])
-    if left == ~(-2 << lanes - 1) and 0 <= highest - lowest < 1 << PAGE_SHIFT:
-        _log_bytes(harness, lowest, highest + access.bytes)
+        spread |= access.addresses[lane] ^ first
+    if left == ~(-2 << lanes - 1) and spread >> PAGE_SHIFT == 0:
+        _log_bytes(harness, first, (first | spread) + access.bytes)
         return
     while left:
         address = access.addresses[trailing_zeros(left)]

@@ -48,13 +48,23 @@ class Provenance:
 
     def follow(self, root: Write, count: int) -> None:
         """Find the writes of its sources, and of theirs, the nearest first. Addresses are not followed."""
-        pending, seen = [root], set()
+        pending, seen, unwritten_until = [root], set(), dict[tuple[int, int], int]()
         for write in pending:
             for source in write.sources:
                 if not source.is_address and (source.place, write.time) not in seen and len(pending) <= count:
                     seen.add((source.place, write.time))
-                    write.causes.append(self.last_write(source.place, source.value, write.time))
+                    write.causes.append(self._cause(source, write.time, unwritten_until))
                     pending.append(write.causes[-1])
+
+    def _cause(self, source: Source, before: int, unwritten_until: dict[tuple[int, int], int]) -> Write:
+        """To learn that nothing wrote an input takes a search of the whole run, so that is remembered."""
+        is_global, key = source.place.space is Space.GLOBAL, (source.place.start, source.place.size)
+        if is_global and before <= unwritten_until.get(key, 0):
+            return Write(source.place, source.value)
+        write = self.last_write(source.place, source.value, before)
+        if is_global and not write.site:
+            unwritten_until[key] = before
+        return write
 
     def _writes(self, hit: Hit, place: Place) -> bool:
         """Masks, DPP and M0 can make an instruction pass over a register that it names."""

@@ -20,7 +20,7 @@ NEVER = 1 << 62
 
 _LEG = 1 << 19  # instructions, after which a checkpoint may be due
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.04, 0.25  # seconds of running between checkpoints, which a step back repeats
-_WAIT_PER_COST = 4  # between those bounds
+_WAIT_PER_COST = 10  # between those bounds
 
 
 class WaveId(NamedTuple):
@@ -142,6 +142,9 @@ class Timeline:
         if time < self.time:
             self._restore(time)
         self.arm(())
+        if time > self.time + _LEG:  # the next question is likely to lead a little further back
+            self.run(time - _LEG // 4)
+            self._take_checkpoint()
         if time > self.time:
             self.run(time)
 
@@ -188,6 +191,8 @@ class Timeline:
         self._harness.has_run[slot] = True
 
     def _take_checkpoint(self) -> None:
+        if self._checkpoints.all and self._checkpoints.all[-1].time == self.time:
+            return
         clock = thread_time()
         self.executor.take_pages()
         self._checkpoints.take(self.time)

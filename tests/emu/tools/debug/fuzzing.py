@@ -12,6 +12,7 @@ SEEDS = (
     "tbreak *0x24\nignore 1 2\ncondition 1 any(v4 % 3)\nc\nnext 2\nrs\nlist\ndisassemble round\ninfo registers",
     "goto 90\nworkgroup 2 wave 1\nwave 0\ninfo waves\nmatrix a f16(v[0:7])\np *&arg0[3] + bf16(v1.h)[2]\nhelp x",
     "b 12\ndisable 1\nenable\nawatch mem[address(arg0[1])]\nc\ndelete 2\nx/3g 0x1000\np/fp8 scratch[0]\nwhere\nq",
+    "check\nfinding 1\nadvance store\np *(float *)s[4:5]\nstarti\nundisplay\ninfo buffers\nreverse-next 3",
 )
 
 
