@@ -19,7 +19,8 @@ Work = Callable[[Callable[[], None]], None]  # does a worker's share, and calls 
 
 
 def workers_for(threads: int, waves: int, wgps: int) -> int:
-    return max(min(threads, os.cpu_count() or 1, _MOST_WORKERS, waves // _WAVES_FOR_EACH, wgps // _WGPS_FOR_EACH), 1)
+    useful = min(threads, _MOST_WORKERS, waves // _WAVES_FOR_EACH, wgps // _WGPS_FOR_EACH)
+    return min(useful, os.cpu_count() or 1) if useful > 1 else 1
 
 
 def run_together(works: Sequence[Work], clock: Clock, positions: Array[Position]) -> None:
