@@ -6,6 +6,8 @@ from html import escape
 
 from _rdnasim.tables import html_table, text_table
 
+_STYLE = ".rdnasim-debug td, .rdnasim-debug th {font-family: monospace; white-space: pre; padding: 0 0.6em}"
+
 
 @dataclass(frozen=True, repr=False)
 class Table:
@@ -32,7 +34,7 @@ class Display:
             f"<pre>{escape(part)}</pre>" if isinstance(part, str) else html_table(part.header, part.rows, part.align)
             for part in self._parts
         )
-        return f'<div style="font-family:monospace;white-space:pre">{"".join(tables)}</div>'
+        return f'<style>{_STYLE}</style><div class="rdnasim-debug">{"".join(tables)}</div>'
 
 
 class Displayed:
