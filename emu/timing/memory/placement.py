@@ -26,9 +26,14 @@ def l2_set_of(line: Any, sets: int) -> Any:
 
 
 @jit
+def eighth_of(line: Any) -> Any:
+    """Of the channels, to which its low bits keep it."""
+    return line % PHASES // _INTERLEAVE
+
+
+@jit
 def channel_of(line: Any, channels: int) -> Any:
-    eighth = line % PHASES // _INTERLEAVE
-    return (eighth * channels + spread(line // PHASES, channels)) // (PHASES // _INTERLEAVE)
+    return (eighth_of(line) * channels + spread(line // PHASES, channels)) // (PHASES // _INTERLEAVE)
 
 
 @jit

@@ -19,11 +19,12 @@ from emu.errors import GuestFault
 from emu.paths import ADDRESS_BITS, LINE_BYTES, address_in
 from emu.timing.chips.gpus import Gpu, Level
 from emu.timing.memory.contents import Contents, Warmth
-from emu.timing.memory.placement import PHASES
+from emu.timing.memory.placement import PHASES, eighth_of
 from emu.timing.memory.tags import share_kept
 
 _GROUPS = 16
 _INSTRUCTIONS, _LINES = 1 << 20, 1 << 18  # after either, the look ends
+_CROWDED = 1 / 3  # of the lines, on an eighth of the channels
 _SCRATCH = -1  # the owner of lines that lie in no buffer
 _LEVELS = (Level.L2, Level.INFINITY_CACHE)
 
@@ -43,6 +44,16 @@ def warmth_of(launch: Launch, gpu: Gpu, contents: Contents | None = None) -> War
     look = _look_at(launch)
     kept = map(share_kept, _footprints(launch, look), (gpu.cache_bytes(level) for level in _LEVELS))
     return Warmth(*map(min, kept, contents.shares_held(look.lines) if contents else Warmth()))
+
+
+def crowds_channels(launch: Launch) -> bool:
+    """Whether a stride keeps it to a few of the channels for good.
+
+    Waves that walk along rows a power of two apart also begin on the same few, but drift apart as they queue there.
+    """
+    look = _look_at_groups(launch, min(launch.groups, _GROUPS))
+    lines = look.lines if look.scale < np.inf else _look_at_groups(launch, 1).lines
+    return bool(np.bincount(eighth_of(lines), minlength=1).max() > _CROWDED * len(lines))
 
 
 def _look_at(launch: Launch) -> _Look:

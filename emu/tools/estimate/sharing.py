@@ -14,6 +14,7 @@ from emu.timing.chips.gpus import Gpu, Level, Share
 from emu.timing.core.dispatcher import resident_groups
 from emu.timing.memory.caches import Caches, traffic
 from emu.timing.memory.ports import Link
+from emu.timing.memory.warmth import crowds_channels
 from emu.tools.estimate.plan import Plan, own_groups
 from emu.tools.estimate.problem import Problem
 from emu.tools.estimate.trial import Mark, Trial
@@ -80,6 +81,8 @@ def _on_whole_card(problem: Problem, per_group: float, most: float) -> tuple[NDA
     A later round finds an earlier one's lines in the Infinity Cache, if all that was read since then fits there too.
     """
     dispatch, card = problem.dispatch, problem.card
+    if not crowds_channels(problem.launch):  # with any shares, lines are spread evenly over the channels
+        card = replace(card, shares={Level.DRAM: Share()})
     one_round, by_round, trials, tags = resident_groups(dispatch, card), [], [], None
     room = card.cache_bytes(Level.INFINITY_CACHE)
     for first in range(0, dispatch.groups, one_round)[: 1 + _LATER_ROUNDS]:

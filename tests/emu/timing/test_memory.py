@@ -7,8 +7,11 @@ import pytest
 
 import emu
 import isa
+from emu.device.options import LaunchOptions
+from emu.device.state import DeviceState
 from emu.timing.chips.gpus import GPUS
 from emu.timing.memory import tags
+from emu.timing.memory.warmth import crowds_channels
 from tests.emu.timing.programs import loop
 
 SOURCE = """
@@ -177,6 +180,14 @@ def streamed(stride, access, size=4 * MIB, grid=8192):
 def test_a_power_of_two_stride_crowds_some_channels():
     crowded, padded = (streamed(stride, LOAD, 66 * MIB, grid=512) for stride in (4096, 4096 + 128))
     assert crowded > 1.7 * padded  # one of its two channels
+
+
+@pytest.mark.parametrize(("step", "crowds"), [(128, False), (32 * 4096, True)], ids=["along rows", "down a column"])
+def test_only_a_stride_that_stays_on_its_channels_counts_as_crowding(step, crowds):
+    walk = loop(f"{LOAD}\nv_add_nc_u32 v0, {step}, v0", 16)
+    kernel = isa.assemble(f"s_load_b64 s[0:1], s[0:1], 0\nv_lshlrev_b32 v0, 12, v0\n{WAIT}\n{walk}").kernel()
+    with DeviceState.for_kernel(kernel).launching(kernel, [np.zeros(2 * MIB, np.uint8)], LaunchOptions()) as launch:
+        assert crowds_channels(launch) == crowds
 
 
 def test_a_line_that_is_only_partly_written_has_to_be_read_too():
