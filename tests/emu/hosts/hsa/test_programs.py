@@ -104,7 +104,10 @@ def test_an_end_in_the_middle_of_a_kernel_leaves_nothing_behind(program, tmp_pat
             os.killpg(exec_.pid, number)
         else:
             next(each for each in started if "orphan" in each.cmdline()).send_signal(number)
-        assert exec_.wait(60) == 128 + number
+        try:
+            assert exec_.wait(60) == 128 + number
+        finally:
+            exec_.terminate()
     assert len(started) == 4  # each process, and its server
     assert [each for each in started if each.is_running()] == []
     assert list(tmp_path.iterdir()) == []
