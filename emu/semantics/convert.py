@@ -15,9 +15,10 @@ BYTE_FORMATS = {"fp8": E4M3, "bf8": E5M2}
 alu("{s,v}_cvt_f16_f32 {s,v}_cvt_f32_f16 v_cvt_f32_f64 v_cvt_f64_f32")(lambda a: a)
 alu("{s,v}_cvt_f32_i32 v_cvt_f16_{u,i}16")(lambda a: a.to(I32).to(F32))
 alu("v_cvt_f64_i32")(lambda a: a.to(F64))
-# The host converts unsigned numbers by subtracting, which makes 0 negative when it rounds down.
-alu("{s,v}_cvt_f32_u32")(lambda a: abs(a.to(F32)))
-alu("v_cvt_f64_u32")(lambda a: abs(a.to(F64)))
+# The host converts unsigned numbers by subtracting, which makes 0 negative when it rounds down. LLVM would fold a
+# plain correction away, so these convert signed numbers.
+alu("{s,v}_cvt_f32_u32")(lambda a: a.field(16, 16).signed.to(F32) * 65536 + a.field(0, 16).signed.to(F32))
+alu("v_cvt_f64_u32")(lambda a: abs((a ^ 1 << 31).signed.to(F64) + (1 << 31)))
 alu("v_cvt_off_f32_i4")(lambda a: a.field(0, 4, signed=True).to(F32) / 16)
 for byte in range(4):
     alu(f"v_cvt_f32_ubyte{byte}")(lambda a, low=8 * byte: a.field(low, 8).signed.to(F32))

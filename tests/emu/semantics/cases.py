@@ -151,7 +151,7 @@ class Case:
 
     @property
     def text(self):
-        suffix = "_e64" if self.opcode.encoding in ("VOP3", "VOP3SD") else ""
+        suffix = "_e64" * (self.opcode.encoding in ("VOP3", "VOP3SD") or (self._is_packed and bool(self.dpp)))
         operands = ", ".join(operand.text for operand in self.operands.values() if operand.text)
         modifiers = [*(self._packed_modifiers() if self._is_packed else []), "clamp" * self.clamp, self.omod]
         return " ".join(

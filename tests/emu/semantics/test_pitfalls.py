@@ -17,6 +17,9 @@ ONE, TINY, MILLION, INFINITY = 0x3F800000, 0x00800000, 0x49742400, 0x7F800000
 # The line, what v1, v2 and v3 hold, and what v0 then holds. It starts as 0xaaaabbbb.
 ON_BOTH = [
     ("v_add_f32 v0, v1, v2", (1, 1, 0), 2),
+    # Zero stays positive when it is converted under rounding down.
+    ("s_round_mode 10\nv_cvt_f32_u32 v0, v1", (0, 0, 0), 0),
+    ("s_round_mode 10\nv_cvt_f64_u32 v[2:3], v1\nv_mov_b32 v0, v3", (0, 1, 1), 0),
     ("s_denorm_mode 0\nv_add_f32 v0, v1, v2", (1, 1, 0), 0),
     # (1 + 2^-12)^2 is a tie, which an addend too small for an f64 sum decides.
     ("v_fma_f32 v0, v1, v2, v3", (0x3F800800, 0x3F800800, TINY), 0x3F801001),
