@@ -36,6 +36,7 @@ _WORKGROUP_BARRIER = next(code for code, value in INLINE_INTEGERS.items() if val
 # These act beyond the wave or leave its code, or hang or are illegal on their own.
 _UNSAFE_CLASSES = frozenset(
     {"end", "jump", "trap", "trap_return", "halt", "message", "clause", "barrier_wait", "barrier_join"}
+    | {"image_read", "image_sample", "image_write"}  # no card has shown that a descriptor of zeros is harmless
 )
 
 
