@@ -55,7 +55,14 @@ def scratch_bytes_of(kernel: Kernel) -> int:
 
 
 def dispatch_of(
-    kernel: Kernel, load_base: int, packet: Packet, *, packet_address: int, queue: int, number: int = 0
+    kernel: Kernel,
+    load_base: int,
+    packet: Packet,
+    *,
+    packet_address: int,
+    queue: int,
+    number: int = 0,
+    buffer_bytes: int = 0,
 ) -> Dispatch:
     """`queue` is the address of the queue in which the packet has that `number`."""
     if min(*packet.block, *packet.threads) < 1:
@@ -75,6 +82,7 @@ def dispatch_of(
         packet.block,
         packet.lds_bytes,
         load_base,
+        buffer_bytes,
         user_sgprs=tuple(user_sgprs),
         scratch_bytes=packet.scratch_bytes,
         last_block=None if (x, y, z) == packet.block else (x, y, z),

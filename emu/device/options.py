@@ -39,7 +39,9 @@ class LaunchOptions(NamedTuple):
 
 def triple(name: str, shape: Shape) -> Triple:
     try:
-        sizes = [shape] if type(shape) is int else [index(size) for size in np.atleast_1d(np.asarray(shape, object))]
+        # NumPy takes any kind of shape, but slowly.
+        given = (shape,) if type(shape) is int else shape if type(shape) is tuple else np.array(shape, object, ndmin=1)
+        sizes = list(map(index, given))
     except (TypeError, ValueError):
         sizes = []
     if not 1 <= len(sizes) <= 3 or min(sizes) < 1:

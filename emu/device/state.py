@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -65,8 +64,7 @@ class DeviceState:
             threads = x * block[0], y * block[1], z * block[2]
             segment, memory = self._segment(len(arguments.segment))
             packet = hsa.Packet(threads, block, arguments.lds_bytes, hsa.scratch_bytes_of(kernel), segment.address)
-            launch = self._launch(kernel, base, packet, arguments, segment, options.max_instructions)
-            launch = replace(launch, dispatch=replace(launch.dispatch, buffer_bytes=loans.bytes))
+            launch = self._launch(kernel, base, packet, arguments, segment, loans.bytes, options.max_instructions)
             memory[:] = bytes(len(memory))
             memory[: len(arguments.segment)] = arguments.segment
             memory[-hsa.PACKET.size :] = packet.to_bytes(base + (kernel.descriptor_address or 0))
@@ -85,6 +83,7 @@ class DeviceState:
         packet: hsa.Packet,
         arguments: Arguments,
         segment: Allocation,
+        buffer_bytes: int,
         limit: int | None,
     ) -> Launch:
         packet_address = segment.address + segment.size - hsa.PACKET.size
@@ -92,7 +91,9 @@ class DeviceState:
         services = {kind: self._service(kind) for kind in hidden if kind in SERVICES}
         if hidden:
             arguments.fill_hidden(hsa.hidden_values(kernel, packet) | services | {"hidden_queue_ptr": queue})
-        dispatch = hsa.dispatch_of(kernel, base, packet, packet_address=packet_address, queue=queue)
+        dispatch = hsa.dispatch_of(
+            kernel, base, packet, packet_address=packet_address, queue=queue, buffer_bytes=buffer_bytes
+        )
         return Launch(dispatch, self.memory, Services(kernel, self.memory, services), limit)
 
     def _service(self, kind: str) -> int:
