@@ -196,6 +196,6 @@ def _warn_of_missing_lds(launch: Launch, reach: int) -> None:
         warnings.warn(
             f"{kernel.demangled} touches LDS up to byte {reach:,}, and has {launch.dispatch.lds_bytes:,} bytes: as on "
             "a card, it read zeros there, and its writes were dropped. If it needs dynamic LDS, give it "
-            f"--lds {reach - kernel.descriptor.lds_bytes} or more (lds_bytes, in Python)",
+            f"--lds {reach - kernel.descriptor.lds_bytes} or more (lds_bytes in Python, or the launch's shared memory)",
             stacklevel=1,
         )

@@ -7,6 +7,7 @@ import socket
 import sys
 import threading
 import traceback
+import warnings
 from typing import NoReturn, Protocol
 
 from emu.hosts.bridge.process import MESSAGE, Process, ThreadEnded
@@ -50,6 +51,7 @@ def _thread_failed(failure: threading.ExceptHookArgs) -> None:
 
 if __name__ == "__main__":
     threading.excepthook = _thread_failed
+    warnings.showwarning = lambda message, *_: print(f"rdnasim: warning: {message}", file=sys.stderr)
     try:
         serve(sys.argv[1], socket.socket(fileno=int(sys.argv[2])))
     except ThreadEnded:

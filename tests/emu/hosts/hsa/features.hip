@@ -352,6 +352,18 @@ CASE(race) {
     OK(hipDeviceSynchronize());
 }
 
+__global__ void stage(int *values) {
+    extern __shared__ int staged[];
+    staged[threadIdx.x] = threadIdx.x;
+    __syncthreads();
+    values[threadIdx.x] = staged[threadIdx.x ^ 1];
+}
+
+CASE(missing_lds) {
+    stage<<<1, 32>>>(on_device<int>(32));
+    OK(hipDeviceSynchronize());
+}
+
 CASE(endless) {
     int *words;
     OK(hipHostMalloc(&words, 12));

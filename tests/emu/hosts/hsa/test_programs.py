@@ -48,6 +48,13 @@ def test_what_is_not_supported_fails_with_one_line_each_and_untimed_events_are_t
     assert done.stderr.count("rdnasim: ") == 4
 
 
+def test_a_warning_is_one_line_with_advice_that_fits_a_program(program):
+    warning, heading, *_ = execute(program, "missing_lds").stderr.splitlines()
+    assert warning.startswith("rdnasim: warning: stage(int*) touches LDS up to byte 128, and has 0 bytes")
+    assert "the launch's shared memory" in warning
+    assert heading.startswith("rdnasim: ")
+
+
 def test_events_give_the_modelled_time_of_what_lies_between_them(program, tmp_path):
     done = execute(program, "timing", "--time", "--summary", tmp_path / "summary.json")
     summary = json.loads((tmp_path / "summary.json").read_text("utf-8"))
